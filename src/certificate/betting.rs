@@ -1,0 +1,41 @@
+//! Confidence limits that hold at all times at once, each from a non-negative martingale and Ville's inequality.
+
+/// How much of its capital the test of a mean risks on each sample.
+pub const BOLDNESS: f64 = 0.95;
+
+/// An upper limit on the sum of the conditional means of `values`, each of which had to lie in [0, 1).
+pub fn sum_limit(values: &[f64], delta: f64) -> f64 {
+    let count = values.len() as f64;
+    let budget = -delta.ln() - values.iter().map(|value| (-value).ln_1p()).sum::<f64>();
+    -count * (-budget / count).exp_m1()
+}
+
+/// An upper limit, never under 0, on the mean of independent `values` that cannot exceed `most`.
+pub fn mean_limit(values: &[f64], most: f64, delta: f64) -> f64 {
+    let stake = BOLDNESS / most;
+    first_refuted(most, |mean| values.iter().map(|value| (stake * (mean - value)).ln_1p()).sum::<f64>() >= -delta.ln())
+}
+
+/// An upper limit on a share p, where each draw was a hit with probability at least its factor times p.
+pub fn share_limit(draws: &[(f64, bool)], delta: f64) -> f64 {
+    const STAKES: [f64; 3] = [0.3, 0.7, 0.95];
+    first_refuted(1.0, |share| {
+        let capital = |stake: f64| {
+            let growth = draws
+                .iter()
+                .map(|&(factor, hit)| (1.0 - stake * f64::from(hit)).ln() - (-stake * factor * share).ln_1p());
+            growth.sum::<f64>().exp()
+        };
+        STAKES.into_iter().map(capital).sum::<f64>() / STAKES.len() as f64 >= 1.0 / delta
+    })
+}
+
+/// A value that is refuted or is `most`, just above the least such. Refutation must be monotone.
+fn first_refuted(most: f64, refuted: impl Fn(f64) -> bool) -> f64 {
+    let (mut low, mut high) = (0.0, most);
+    for _ in 0..30 {
+        let middle = (low + high) / 2.0;
+        if refuted(middle) { high = middle } else { low = middle }
+    }
+    high
+}

@@ -1,0 +1,202 @@
+//! The main job, and `fit`.
+
+use super::output::Output;
+use super::settings::{MetricFlags, Settings, duration};
+use super::subject::{Subject, default_out, read_table};
+use crate::error::{Error, Result, refuse};
+use crate::oracle::process;
+use crate::report::numbers::count;
+use crate::report::progress::Volume;
+use crate::report::summary::Length;
+use crate::report::{json, summary};
+use crate::store::fingerprint::Fingerprint;
+use crate::store::{self, Store};
+use crate::study::{self, Findings, Goal, Paper, Session};
+use std::path::PathBuf;
+use std::time::Instant;
+
+#[derive(clap::Args)]
+pub struct StudyArgs {
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    paper: PaperFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Algorithm {
+    /// Bayesian Fourier regression: about a hundred builds
+    #[value(alias = "default")]
+    Bayes,
+    /// Algorithm 1 of the paper: tens of thousands
+    Paper,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The paper's algorithm")]
+struct PaperFlags {
+    /// The learner
+    #[arg(long, value_enum, default_value = "bayes")]
+    algorithm: Algorithm,
+    /// The sparsity to start with [default: 1]
+    #[arg(long)]
+    t0: Option<f64>,
+    /// The factor by which the sparsity grows [default: 2]
+    #[arg(long)]
+    inc: Option<f64>,
+    /// Only coefficients of at most this many options
+    #[arg(long, value_name = "N")]
+    max_degree: Option<usize>,
+    /// The values to normalise by [default: the range seen]
+    #[arg(long, value_name = "LO..HI", value_parser = parse_range, allow_hyphen_values = true)]
+    range: Option<(f64, f64)>,
+}
+
+fn parse_range(text: &str) -> Result<(f64, f64), &'static str> {
+    let range =
+        text.split_once("..").and_then(|(low, high)| Some((low.parse::<f64>().ok()?, high.parse::<f64>().ok()?)));
+    range
+        .filter(|(low, high)| low < high && (high - low).is_finite())
+        .ok_or("expected two numbers, the lower first, such as 0..500")
+}
+
+impl PaperFlags {
+    fn paper(&self) -> Result<Option<Paper>> {
+        let usual = Paper::default();
+        match self.algorithm {
+            Algorithm::Paper => Ok(Some(Paper {
+                t0: self.t0.unwrap_or(usual.t0),
+                inc: self.inc.unwrap_or(usual.inc),
+                max_degree: self.max_degree,
+                range: self.range,
+            })),
+            _ if self.t0.or(self.inc).is_some() || self.max_degree.is_some() || self.range.is_some() => {
+                refuse!("--t0, --inc, --max-degree and --range go with --algorithm paper")
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+pub fn goal(settings: &Settings) -> Result<Goal> {
+    let usual = Goal::default();
+    Goal { gamma: settings.effort.gamma.unwrap_or(usual.gamma), delta: settings.effort.delta.unwrap_or(usual.delta) }
+        .checked()
+}
+
+/// Starts the clock of `--time-limit`.
+pub fn deadline(settings: &Settings) -> Result<Option<Instant>> {
+    let deadline = duration("time-limit", settings.effort.time_limit.as_ref())?.map(|limit| Instant::now() + limit);
+    Ok(deadline.inspect(|deadline| process::set_deadline(*deadline)))
+}
+
+/// Runs `job` on the subject's oracle and its stored ledger.
+pub fn in_session<T>(
+    subject: &Subject,
+    store: &Store,
+    fingerprint: &Fingerprint,
+    volume: Volume,
+    job: impl FnOnce(&mut Session) -> Result<T>,
+) -> Result<T> {
+    let effort = &subject.settings.effort;
+    if let Some(parts) = store.changes_since_last(fingerprint) {
+        volume.say(
+            "Note",
+            &format!("earlier measurements are kept but not reused, since these changed: {}", parts.join(", ")),
+        );
+    }
+    let _lock = subject.lock_builds(volume)?;
+    let mut oracle = subject.oracle(fingerprint, "work")?;
+    let mut session = Session::new(&subject.space, oracle.as_mut());
+    session.ledger = store.ledger(fingerprint, &subject.space.domain)?;
+    session.budget = effort.budget.map_or(session.budget, usize::from);
+    session.deadline = deadline(&subject.settings)?;
+    session.seed = effort.seed.unwrap_or(0);
+    session.unwanted = subject.unwanted();
+    session.watcher = Box::new(volume.watcher());
+    job(&mut session).map_err(|error| match error {
+        Error::Unmeasurable(reason) if store.logs().exists() => {
+            Error::Unmeasurable(format!("{reason}\nthe logs are in {}", store.logs().display()))
+        }
+        other => other,
+    })
+}
+
+pub fn run(StudyArgs { settings, paper }: StudyArgs, output: Output) -> Result<u8> {
+    let (paper, volume) = (paper.paper()?, output.volume());
+    goal(&settings)?;
+    let mut subject = Subject::open(settings, &[], volume)?;
+    let goal = goal(&subject.settings)?;
+    let fingerprint = subject.fingerprint()?;
+    let store = Store::open(&subject.out_dir()?)?;
+    let (effort, space) = (&subject.settings.effort, &subject.space);
+    let findings = in_session(&subject, &store, &fingerprint, volume, |session| {
+        let findings = match paper {
+            Some(paper) => {
+                session.budget = effort.budget.map_or(usize::MAX, usize::from);
+                volume.say(
+                    "Note",
+                    &format!(
+                        "Algorithm 1 needs {} builds for its first round",
+                        count(paper.first_round(space.domain.count(), space.width(), goal))
+                    ),
+                );
+                session.follow_paper(paper, goal)
+            }
+            None if effort.budget.is_some() && effort.gamma.is_none() => session.explore(),
+            None => session.certify(goal),
+        }?;
+        check_metrics(&subject, session)?;
+        Ok(findings)
+    })?;
+    let findings = Findings {
+        subject: subject.title,
+        unmeasurable: subject.unmeasurable,
+        higher_is_better: subject.settings.metrics.higher_is_better,
+        ..findings
+    };
+    finish(&findings, &store, output)
+}
+
+/// Refuses a metric that was asked for by name and that no run gave.
+pub fn check_metrics(subject: &Subject, session: &Session) -> Result<()> {
+    let known = || session.ledger.metrics().iter().map(|metric| metric.name.as_str());
+    let absent = subject
+        .wanted
+        .names
+        .iter()
+        .find(|name| !["time", "instructions"].contains(&name.as_str()) && !known().any(|other| other == *name));
+    absent.map_or(Ok(()), |name| Err(crate::error::unknown("metric", name, known())))
+}
+
+fn finish(findings: &Findings, store: &Store, output: Output) -> Result<u8> {
+    let path = store.dir.join(store::MODEL);
+    store::save_model(&path, findings)?;
+    output.show(|| json::findings(findings), || summary::document(findings, Length::OneScreen))?;
+    output.volume().say("Saved", &path.display().to_string());
+    Ok(if findings.is_complete() { 0 } else { 3 })
+}
+
+#[derive(clap::Args)]
+pub struct FitArgs {
+    /// A row for each measurement, with a column for each option and metric
+    #[arg(value_name = "FILE.csv")]
+    file: PathBuf,
+    /// The folder for model.json [default: under fourier.out]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Accepted as everywhere; a fit is the same for every seed
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    metrics: MetricFlags,
+}
+
+pub fn fit(FitArgs { file, out, metrics, .. }: FitArgs, output: Output) -> Result<u8> {
+    let higher_is_better = metrics.higher_is_better;
+    let table = read_table(&file, &Settings { metrics, ..Settings::default() }, &[], output.volume())?;
+    let name = format!("fit-{}", file.file_stem().unwrap_or_default().display());
+    let store = Store::open(&out.map_or_else(|| default_out(".".as_ref(), &name), Ok)?)?;
+    let subject = file.file_name().unwrap_or_default().display().to_string();
+    finish(&Findings { subject, higher_is_better, ..study::fit(&table)? }, &store, output)
+}

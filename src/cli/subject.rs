@@ -1,0 +1,262 @@
+//! From settings to a space, an oracle, and the fingerprint of both.
+
+use super::settings::{Settings, duration};
+use crate::error::{At, Error, Result, refuse};
+use crate::oracle::cargo::project::{Kind, Project, Target};
+use crate::oracle::cargo::{self, Cargo, Setup, features};
+use crate::oracle::command::Command;
+use crate::oracle::table::{Selection, Table};
+use crate::oracle::{Oracle, Wanted};
+use crate::report::progress::Volume;
+use crate::space::{Space, dimacs};
+use crate::store::fingerprint::{Fingerprint, hash_files, source_files};
+use crate::study::Unmeasurable;
+use bytesize::ByteSize;
+use itertools::Itertools;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+pub enum Source {
+    Table(Table),
+    /// A feature model, whose command runs in `root`.
+    Dimacs,
+    Package(Box<Project>, Option<Target>),
+}
+
+/// What a command was pointed at.
+pub struct Subject {
+    /// With those from files.
+    pub settings: Settings,
+    /// In words, and as a folder name.
+    pub title: String,
+    name: String,
+    pub root: PathBuf,
+    /// Where a bin or an example runs.
+    pub run_dir: PathBuf,
+    pub space: Space,
+    pub unmeasurable: Vec<Unmeasurable>,
+    pub source: Source,
+    pub wanted: Wanted,
+    /// Metrics that are only there to be limited.
+    also: Vec<String>,
+}
+
+pub fn read_table(path: &Path, settings: &Settings, also: &[String], volume: Volume) -> Result<Table> {
+    let flags = &settings.metrics;
+    let selection = Selection {
+        metrics: flags.metric.clone(),
+        also: also.to_vec(),
+        ignore: flags.ignore.clone(),
+        only: flags.r#where.clone(),
+        rules: settings.rules.clone(),
+    };
+    let table = Table::read(path, &selection)?;
+    table.notes.iter().for_each(|note| volume.say("Note", note));
+    Ok(table)
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn find_target(project: &Project, settings: &Settings, wanted: &Wanted) -> Result<Target> {
+    let flags = &settings.subject;
+    let named = [(Kind::Bench, &flags.bench), (Kind::Bin, &flags.bin), (Kind::Example, &flags.example)];
+    match named.into_iter().find_map(|(kind, name)| Some((kind, name.as_ref()?))) {
+        Some((kind, name)) => project.target(kind, name),
+        None if flags.lib => project.only_target(&[Kind::Lib]),
+        None if wanted.runs() => project.only_target(&[Kind::Bench]),
+        None => project.only_target(&[Kind::Bin, Kind::Lib]),
+    }
+}
+
+impl Subject {
+    /// `also` names metrics to measure besides those in the settings.
+    pub fn open(flags: Settings, also: &[String], volume: Volume) -> Result<Subject> {
+        let here = std::env::current_dir().at(".")?;
+        let outside_cargo = flags.subject.table.is_some() || flags.subject.dimacs.is_some();
+        let project = (!outside_cargo).then(|| Project::open(&flags.cargo)).transpose()?;
+        let beside_manifest = flags
+            .cargo
+            .manifest_path
+            .as_ref()
+            .map(|path| std::path::absolute(path.with_file_name(".")).at(path))
+            .transpose()?;
+        let root =
+            project.as_ref().map(|project| project.root().into()).or(beside_manifest).unwrap_or_else(|| here.clone());
+        // A table has other options than the package in whose folder it may lie, so the package's settings do not apply.
+        let settings = match &project {
+            Some(project) => flags.over(&root, project.package.metadata.get("fourier"))?,
+            None if root.join("Cargo.toml").exists() => flags,
+            None => flags.over(&root, None)?,
+        };
+        Subject::describe(settings, project, root, here, also, volume)
+    }
+
+    /// The same subject, with the same settings, in another checkout of the package.
+    pub fn elsewhere(&self, project: Project, run_dir: PathBuf) -> Result<Subject> {
+        let root = project.root().into();
+        Subject::describe(self.settings.clone(), Some(project), root, run_dir, &self.also, Volume::Quiet)
+    }
+
+    fn describe(
+        settings: Settings,
+        project: Option<Project>,
+        root: PathBuf,
+        run_dir: PathBuf,
+        also: &[String],
+        volume: Volume,
+    ) -> Result<Subject> {
+        let (flags, metrics) = (&settings.subject, &settings.metrics);
+        let filter = metrics
+            .filter
+            .as_deref()
+            .map(regex::Regex::new)
+            .transpose()
+            .map_err(|error| Error::Input(format!("--filter: {error}")))?;
+        let wanted = Wanted {
+            default: metrics.metric.is_empty(),
+            names: metrics.metric.iter().chain(also).unique().cloned().collect(),
+            filter,
+            is_command: flags.command.is_some(),
+        };
+        if flags.command.is_none() && flags.setup.is_some() {
+            refuse!("--setup goes with --command");
+        }
+        if !flags.args.is_empty() && (flags.command.is_some() || flags.table.is_some()) {
+            refuse!(
+                "arguments after `--` go to a bench, a bin or an example; a command takes its own inside its quotes"
+            );
+        }
+        if flags.table.is_none() && !(metrics.ignore.is_empty() && metrics.r#where.is_empty()) {
+            refuse!("--ignore and --where go with --table");
+        }
+        let mut unmeasurable = Vec::new();
+        let (title, name, space, source) = if let Some(path) = &flags.table {
+            let table = read_table(path, &settings, also, volume)?;
+            (
+                path.file_name().unwrap_or_default().display().to_string(),
+                format!("table-{}", stem(path)),
+                table.space.clone(),
+                Source::Table(table),
+            )
+        } else if let Some(path) = &flags.dimacs {
+            let definition = dimacs::parse(&crate::text::read(path, ByteSize::mb(16))?)
+                .map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
+            (stem(path), format!("command-{}", stem(path)), settings.rules.apply(definition)?.build()?, Source::Dimacs)
+        } else {
+            let mut project = Project {
+                flags: settings.cargo.clone(),
+                ..project.expect("a package is opened unless a file stands in for it")
+            };
+            let named = flags.bench.is_some() || flags.bin.is_some() || flags.example.is_some() || flags.lib;
+            let target = match find_target(&project, &settings, &wanted) {
+                _ if flags.command.is_some() => None,
+                Err(error) if named => return Err(error),
+                found => found.ok(),
+            };
+            let described = features::describe(&mut project, target.as_ref(), &settings.rules, &settings.extras)?;
+            described.notes.iter().for_each(|note| volume.say("Note", note));
+            unmeasurable = described.unmeasurable;
+            let part = target.as_ref().map(|target| format!("{} {}", target.kind.word(), target.name));
+            let title = part
+                .as_ref()
+                .map_or(project.package.name.to_string(), |part| format!("{}, {part}", project.package.name));
+            (
+                title,
+                part.map_or("command".into(), |part| part.replace(' ', "-")),
+                described.space,
+                Source::Package(project.into(), target),
+            )
+        };
+        Ok(Subject { settings, title, name, root, run_dir, space, unmeasurable, source, wanted, also: also.to_vec() })
+    }
+
+    pub fn out_dir(&self) -> Result<PathBuf> {
+        self.settings.effort.out.clone().map_or_else(|| default_out(&self.root, &self.name), Ok)
+    }
+
+    /// Metrics that are recorded because they are free, though nobody asked for them.
+    pub fn unwanted(&self) -> Vec<String> {
+        let built = matches!(self.source, Source::Package(_, Some(_)));
+        Vec::from_iter((built && !self.wanted.has("size")).then(|| "size".to_owned()))
+    }
+
+    /// Refuses a subject that gives nothing to run, and else says what its measurements depend on.
+    pub fn fingerprint(&mut self) -> Result<Fingerprint> {
+        let flags = &self.settings.subject;
+        let of_sources = match &mut self.source {
+            Source::Table(table) => {
+                return Ok(Fingerprint::default()
+                    .with("table", table.identity())
+                    .with("options", format!("{:?}", self.space.options)));
+            }
+            Source::Dimacs if flags.command.is_none() => refuse!("--dimacs needs a --command to measure"),
+            Source::Dimacs => Fingerprint::default()
+                .with("sources", hash_files(&self.root, &source_files(std::slice::from_ref(&self.root))?)?),
+            Source::Package(project, target) => {
+                if target.is_none() && flags.command.is_none() {
+                    find_target(project, &self.settings, &self.wanted)?;
+                }
+                project.resolve()?;
+                project.fingerprint()?
+            }
+        };
+        let timeout = duration("timeout", self.settings.effort.timeout.as_ref())?;
+        let of_command = of_sources
+            .with("command", format!("{:?}", (&self.name, &flags.command, &flags.setup, &flags.args, timeout)));
+        Ok(of_command.with("metrics", self.wanted.identity()).with("options", self.space.identity()).on_this_machine())
+    }
+
+    /// Keeps other studies out of the package's builds while the file is open.
+    pub fn lock_builds(&self, volume: Volume) -> Result<Option<File>> {
+        let Source::Package(project, Some(_)) = &self.source else { return Ok(None) };
+        cargo::lock_builds(&project.work_dir()?, || {
+            volume.say("Blocking", "waiting for another study that builds in the same target folder")
+        })
+        .map(Some)
+    }
+
+    /// `side` keeps the builds of two checkouts apart.
+    pub fn oracle(&self, fingerprint: &Fingerprint, side: &str) -> Result<Box<dyn Oracle>> {
+        let (flags, effort, wanted) = (&self.settings.subject, &self.settings.effort, self.wanted.clone());
+        let timeout = duration("timeout", effort.timeout.as_ref())?;
+        Ok(match &self.source {
+            Source::Table(table) => Box::new(table.clone()),
+            Source::Package(project, Some(target)) => {
+                let disk_cap: ByteSize = effort
+                    .max_disk
+                    .as_deref()
+                    .unwrap_or("4GB")
+                    .parse()
+                    .map_err(|error| Error::Input(format!("--max-disk: {error}")))?;
+                let (arguments, run_dir, dir) =
+                    (flags.args.clone(), self.run_dir.clone(), project.work_dir()?.join(side));
+                let setup = Setup {
+                    target: target.clone(),
+                    arguments,
+                    run_dir,
+                    wanted,
+                    timeout,
+                    disk_cap: disk_cap.as_u64(),
+                    dir,
+                };
+                Box::new(Cargo::new(Project::clone(project), &self.space, fingerprint, setup)?)
+            }
+            _ => Box::new(Command::new(
+                &self.space,
+                &self.root,
+                flags.command.as_deref().unwrap_or_default(),
+                flags.setup.as_deref(),
+                wanted,
+                timeout,
+            )?),
+        })
+    }
+}
+
+/// A folder under `fourier.out`, which ignores itself in git.
+pub fn default_out(root: &Path, name: &str) -> Result<PathBuf> {
+    crate::store::create_ignored(&root.join("fourier.out"))?;
+    Ok(root.join("fourier.out").join(name))
+}

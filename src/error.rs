@@ -1,0 +1,66 @@
+//! The ways a command can fail, each with its exit code.
+
+use std::path::{Path, PathBuf};
+
+/// A failure that ends a command.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The arguments or an input file are wrong.
+    #[error("{0}")]
+    Input(String),
+    /// Nothing could be built or measured.
+    #[error("{0}")]
+    Unmeasurable(String),
+    /// A file could not be read or written.
+    #[error("{}: {source}", path.display())]
+    File { path: PathBuf, source: std::io::Error },
+    /// The user pressed Ctrl-C.
+    #[error("interrupted; the same command goes on from what was measured")]
+    Interrupted,
+    /// The time limit passed in the middle of a measurement.
+    #[error("the time limit was reached before anything was measured; raise --time-limit")]
+    OutOfTime,
+}
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    /// The process exit code for this failure.
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Error::Input(_) | Error::File { .. } => 2,
+            Error::OutOfTime => 3,
+            Error::Unmeasurable(_) => 4,
+            Error::Interrupted => 130,
+        }
+    }
+}
+
+/// Returns early with an [`Error::Input`].
+macro_rules! refuse {
+    ($($text:tt)*) => { return Err($crate::Error::Input(format!($($text)*))) };
+}
+pub(crate) use refuse;
+
+/// Names the file that an I/O error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T, E: Into<std::io::Error>> At<T> for Result<T, E> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|source| Error::File { path: path.as_ref().into(), source: source.into() })
+    }
+}
+
+/// The error for a name that does not exist, with the nearest one that does.
+pub(crate) fn unknown(kind: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Error {
+    let nearest = known
+        .into_iter()
+        .min_by_key(|other| strsim::damerau_levenshtein(&name.to_lowercase(), &other.as_ref().to_lowercase()));
+    Error::Input(match nearest {
+        Some(other) => format!("there is no {kind} `{name}`; the nearest is `{}`", other.as_ref()),
+        None => format!("there is no {kind} `{name}`, nor any other"),
+    })
+}

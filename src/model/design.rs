@@ -1,0 +1,158 @@
+//! Choosing configurations on purpose: those that teach the most, and those that promise the most.
+
+use super::Model;
+use crate::space::{Config, Domain};
+use crate::stats::least;
+use faer::Mat;
+use rayon::prelude::*;
+use statrs::distribution::{Continuous, ContinuousCDF, Normal};
+
+/// Each member that is consulted needs a table of all candidates against all targets.
+const MEMBERS_CONSULTED: usize = 4;
+
+impl Model {
+    /// The `count` candidates whose measurement most reduces the uncertainty about `targets`, chosen one after another.
+    pub fn most_informative(&self, candidates: &[Config], targets: &[Config], count: usize) -> Vec<Config> {
+        let stride = self.members.len().div_ceil(MEMBERS_CONSULTED);
+        let mut views: Vec<View> = self
+            .members
+            .par_iter()
+            .rev()
+            .step_by(stride)
+            .map(|member| {
+                let posterior = member.posterior(&self.support);
+                // Errors are judged relative to the value, whatever the member's scale.
+                let relative = self.predict(targets).into_iter().map(|value| {
+                    if self.limits.0 > 0.0 { 1.0 / (member.scale.slope(value) * value) } else { member.scale.unit }
+                });
+                View {
+                    importance: relative.map(|factor| factor * factor).collect(),
+                    shared: posterior.covariance(targets, candidates),
+                    variances: posterior.variances(candidates),
+                    noises: candidates.iter().map(|config| member.kernel.parameters.noise_at(config)).collect(),
+                    earlier: vec![],
+                    posterior,
+                }
+            })
+            .collect();
+        let mut chosen: Vec<usize> = Vec::new();
+        while let Some(next) =
+            least((0..candidates.len()).filter(|i| chosen.len() < count && !chosen.contains(i)), |&i| {
+                -views.iter().map(|view| view.gain(i)).sum::<f64>()
+            })
+        {
+            chosen.push(next);
+            if chosen.len() < count {
+                views.iter_mut().for_each(|view| view.observe(candidates, next));
+            }
+        }
+        chosen.into_iter().map(|index| candidates[index].clone()).collect()
+    }
+
+    /// For each candidate, the expected gain over `best`, in the metric's units. `sign` is 1 where less is better, else −1.
+    pub fn expected_improvement(&self, candidates: &[Config], best: f64, sign: f64) -> Vec<f64> {
+        let normal = Normal::standard();
+        self.average(candidates, |scale, mean, deviation| {
+            let z = sign * (scale.forward(best) - mean) / deviation;
+            deviation * (z * normal.cdf(z) + normal.pdf(z)) / scale.slope(best)
+        })
+    }
+
+    /// For each candidate, the probability that its value is at most `limit`.
+    pub fn chance_below(&self, candidates: &[Config], limit: f64) -> Vec<f64> {
+        self.average(candidates, |scale, mean, deviation| {
+            let z = (scale.forward(limit) - mean) / deviation;
+            if z.is_nan() { 0.0 } else { Normal::standard().cdf(z) }
+        })
+    }
+
+    /// Averages over the members a function of each candidate's posterior mean and deviation.
+    fn average(&self, candidates: &[Config], of: impl Fn(&super::scale::Scale, f64, f64) -> f64 + Sync) -> Vec<f64> {
+        let parts = self.members.par_iter().map(|member| {
+            let (variances, mut scratch) = (member.posterior(&self.support).variances(candidates), Vec::new());
+            let part = |(config, variance): (&Config, f64)| {
+                member.share * of(&member.scale, member.latent(&self.support, config, &mut scratch), variance.sqrt())
+            };
+            candidates.iter().zip(variances).map(part).collect::<Vec<f64>>()
+        });
+        let parts: Vec<Vec<f64>> = parts.collect();
+        (0..candidates.len()).map(|index| parts.iter().map(|part| part[index]).sum()).collect()
+    }
+}
+
+/// One member's uncertainty, updated as candidates are chosen.
+struct View<'a> {
+    posterior: super::member::Posterior<'a>,
+    importance: Vec<f64>,
+    /// The covariance of each target with each candidate.
+    shared: Mat<f64>,
+    variances: Vec<f64>,
+    noises: Vec<f64>,
+    /// The scaled covariance of each chosen candidate with all candidates.
+    earlier: Vec<Vec<f64>>,
+}
+
+impl View<'_> {
+    fn measured_variance(&self, candidate: usize) -> f64 {
+        self.variances[candidate].max(0.0) + self.noises[candidate] + 1e-9
+    }
+
+    fn gain(&self, candidate: usize) -> f64 {
+        let shared = self.shared.col_as_slice(candidate).iter().zip(&self.importance);
+        shared.map(|(covariance, importance)| covariance * covariance * importance).sum::<f64>()
+            / self.measured_variance(candidate)
+    }
+
+    fn observe(&mut self, candidates: &[Config], chosen: usize) {
+        let deviation = self.measured_variance(chosen).sqrt();
+        let column = self.posterior.covariance(candidates, &candidates[chosen..=chosen]);
+        let left =
+            |i: usize| column[(i, 0)] - self.earlier.iter().map(|earlier| earlier[i] * earlier[chosen]).sum::<f64>();
+        let update: Vec<f64> = (0..candidates.len()).map(|i| left(i) / deviation).collect();
+        let on_targets = self.shared.col_as_slice(chosen).to_vec();
+        for (candidate, factor) in update.iter().enumerate() {
+            self.variances[candidate] -= factor * factor;
+            self.shared
+                .col_as_slice_mut(candidate)
+                .iter_mut()
+                .zip(&on_targets)
+                .for_each(|(entry, target)| *entry -= target * factor / deviation);
+        }
+        self.earlier.push(update);
+    }
+}
+
+/// The valid configuration with the highest score that is `allowed`, as far as a survey and a local search find it.
+pub fn maximise(
+    domain: &Domain,
+    survey: Vec<Config>,
+    allowed: impl Fn(&Config) -> bool,
+    score: impl Fn(&[Config]) -> Vec<f64>,
+) -> Option<(Config, f64)> {
+    const STARTS: usize = 3;
+    let complete = survey.len() as f64 >= domain.count();
+    let ranked = |configs: Vec<Config>| {
+        let mut scored: Vec<(f64, Config)> = score(&configs).into_iter().zip(configs).collect();
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+        scored
+    };
+    let mut scored = ranked(survey);
+    let mut expanded = std::collections::HashSet::new();
+    for _ in 0..if complete { 0 } else { 2 * domain.width() } {
+        scored.dedup_by(|a, b| a.1 == b.1);
+        let starts: Vec<&Config> = scored
+            .iter()
+            .map(|(_, config)| config)
+            .take(STARTS)
+            .filter(|&config| expanded.insert(config.clone()))
+            .collect();
+        if starts.is_empty() {
+            break;
+        }
+        let around = starts.into_iter().flat_map(|start| domain.neighbours(start)).collect();
+        scored.truncate(1000);
+        scored.extend(ranked(around));
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
+    }
+    scored.into_iter().find(|(_, config)| allowed(config)).map(|(score, config)| (config, score))
+}

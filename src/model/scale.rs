@@ -1,0 +1,41 @@
+//! The scale on which values are modelled. Real costs mostly multiply, but some add.
+
+use crate::stats::{deviation, mean};
+use serde::{Deserialize, Serialize};
+
+/// A power of the values (0 stands for the logarithm), then standardised.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Scale {
+    pub power: f64,
+    pub centre: f64,
+    pub unit: f64,
+}
+
+impl Scale {
+    pub fn fit(power: f64, values: &[f64]) -> Scale {
+        let bare = Scale { power, centre: 0.0, unit: 1.0 };
+        let raised: Vec<f64> = values.iter().map(|&value| bare.forward(value)).collect();
+        let centre = mean(raised.iter().copied());
+        // Equal values have no deviation; any tiny unit then gives the constant.
+        Scale { power, centre, unit: deviation(&raised).max(centre.abs() * 1e-12).max(1e-150) }
+    }
+
+    pub fn forward(&self, value: f64) -> f64 {
+        let raised = if self.power == 0.0 { value.ln() } else { value.powf(self.power) / self.power };
+        (raised - self.centre) / self.unit
+    }
+
+    pub fn backward(&self, standard: f64) -> f64 {
+        let raised = standard * self.unit + self.centre;
+        match self.power {
+            0.0 => raised.exp(),
+            1.0 => raised,
+            power => (raised * power).max(0.0).powf(1.0 / power),
+        }
+    }
+
+    /// The derivative of `forward`.
+    pub fn slope(&self, value: f64) -> f64 {
+        value.powf(self.power - 1.0) / self.unit
+    }
+}

@@ -1,0 +1,150 @@
+//! A package's features as a [`Definition`], with Cargo's implications.
+
+use super::knobs::Knob;
+use super::project::{Project, Target};
+use super::resolver::{Entry, Resolver};
+use super::{forced, foreign};
+use crate::error::{Error, Result, unknown};
+use crate::space::{Definition, Feature, Formula, Rule, Rules, Space, split_names};
+use crate::study::Unmeasurable;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+/// What varies beyond the features that a package names.
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+#[command(next_help_heading = "Which features vary")]
+pub struct Extras {
+    /// Also vary optional dependencies: all of them, or those named
+    #[arg(long, value_name = "DEPS", num_args = 0..=1, default_missing_value = "*")]
+    pub optional_deps: Vec<String>,
+    /// Also vary every feature of these direct dependencies
+    #[arg(long, value_name = "DEPS")]
+    pub dep_features: Vec<String>,
+    /// Vary a setting, such as opt-level=3,2,s; also lto, codegen-units, panic, target-cpu. The first value is the default
+    #[arg(long, value_name = "SETTING=VALUES")]
+    pub vary: Vec<String>,
+}
+
+/// A package's space, and what was learned while reading it.
+pub struct Described {
+    pub space: Space,
+    pub unmeasurable: Vec<Unmeasurable>,
+    pub notes: Vec<String>,
+}
+
+pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, extras: &Extras) -> Result<Described> {
+    let required = target.map_or(&[][..], |target| &target.required_features);
+    let mut of_dependencies =
+        rules.mentioned()?.into_iter().chain(required.iter().cloned()).filter(|name| name.contains('/')).collect_vec();
+    if !of_dependencies.is_empty() || !extras.dep_features.is_empty() || target.is_some() {
+        project.resolve()?;
+    }
+    let resolver = Resolver(&project.metadata);
+    for dependency in split_names(&extras.dep_features) {
+        let features = resolver.direct(&project.package, dependency)?.features.keys();
+        of_dependencies.extend(features.filter(|name| *name != "default").map(|name| format!("{dependency}/{name}")));
+    }
+    let mut definition = own_features(project, extras)?;
+    add_dependency_features(&mut definition, project, of_dependencies.into_iter().unique().collect())?;
+    let mut notes = foreign::apply(&project.package.metadata, &mut definition);
+    let knobs: Vec<Knob> = extras.vary.iter().map(|text| Knob::parse(text, target)).try_collect()?;
+    for knob in &knobs {
+        let names = knob.features();
+        definition.features.extend(names.iter().enumerate().map(|(index, name)| Feature {
+            name: name.clone(),
+            default: index == 0,
+            ..Feature::default()
+        }));
+        definition.rules.push(Rule {
+            text: format!("{} has one value", knob.name),
+            formula: Formula::ExactlyOne(Formula::each(names)),
+        });
+    }
+    // What the user asked to vary stays varied under --include-features.
+    let asked = definition.features.iter().map(|feature| &feature.name).filter(|name| {
+        name.contains('=')
+            || name.split_once('/').is_some_and(|(owner, _)| split_names(&extras.dep_features).contains(&owner))
+    });
+    let asked =
+        asked.filter(|name| !split_names(&rules.exclude_features).contains(&name.as_str())).cloned().collect_vec();
+    let mut definition = rules.apply(definition)?;
+    for name in asked {
+        definition.feature(&name)?.varied = true;
+    }
+    for name in required.iter().filter(|name| *name != "default") {
+        definition.feature(name)?.always = true;
+        notes.push(format!("`{name}` is always on: it is in the target's required-features"));
+    }
+    let unmeasurable = target.map_or(Ok(vec![]), |target| forced::set_aside(project, target, &mut definition))?;
+    let mut space = definition.build()?;
+    space.columns = knobs.into_iter().map(|knob| knob.name).unique().collect();
+    Ok(Described { space, unmeasurable, notes })
+}
+
+fn own_features(project: &Project, extras: &Extras) -> Result<Definition> {
+    let (package, path) = (&project.package, project.package.manifest_path.as_std_path());
+    // Cargo's metadata shows `a = ["dep:a"]` and the implicit feature of an optional dependency alike.
+    let manifest = crate::text::read(path, bytesize::ByteSize::mb(16))?;
+    let manifest: toml::Table =
+        manifest.parse().map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
+    let is_written = |name: &str| manifest.get("features").is_some_and(|features| features.get(name).is_some());
+    let defaults = package.features.get("default").map_or(&[][..], Vec::as_slice);
+    // `default` is only a list of other features, unless it reaches into a dependency itself.
+    let default_is_option = defaults.iter().any(|entry| !matches!(Entry::parse(entry), Entry::Feature(_)));
+    let implied = |entries: &[String]| -> Vec<String> {
+        let expanded = entries.iter().flat_map(|entry| {
+            if entry == "default" && !default_is_option { defaults } else { std::slice::from_ref(entry) }
+        });
+        expanded
+            .filter_map(|entry| Entry::parse(entry).own_feature(package))
+            .filter(|name| default_is_option || *name != "default")
+            .map(str::to_owned)
+            .collect()
+    };
+    let optional = split_names(&extras.optional_deps).collect_vec();
+    let features =
+        package.features.iter().filter(|(name, _)| default_is_option || *name != "default").map(|(name, entries)| {
+            Feature {
+                name: name.clone(),
+                implies: implied(entries),
+                varied: is_written(name) || optional.contains(&"*") || optional.contains(&name.as_str()),
+                always: false,
+                default: name == "default" || implied(defaults).contains(name),
+            }
+        });
+    let mut definition = Definition { features: features.collect(), rules: vec![] };
+    optional.iter().filter(|name| **name != "*").try_for_each(|name| definition.feature(name).map(drop))?;
+    Ok(definition)
+}
+
+/// Adds features named `DEP/FEATURE`, with the implications among them and from the package's own.
+fn add_dependency_features(definition: &mut Definition, project: &Project, names: Vec<String>) -> Result<()> {
+    let (resolver, package) = (Resolver(&project.metadata), &project.package);
+    let mut nodes = Vec::new();
+    for name in &names {
+        let (dependency, feature) = name.split_once('/').expect("it was picked for its slash");
+        let owner = resolver.direct(package, dependency)?;
+        if !owner.features.contains_key(feature) {
+            return Err(unknown(
+                "feature",
+                name,
+                owner.features.keys().map(|feature| format!("{dependency}/{feature}")),
+            ));
+        }
+        nodes.push((&owner.id, feature));
+        let implies = Entry::parse(name).own_feature(package).map(str::to_owned).into_iter().collect();
+        definition.features.push(Feature { name: name.clone(), implies, varied: true, ..Feature::default() });
+    }
+    for feature in definition.features.iter_mut().filter(|_| !names.is_empty()) {
+        let reached = resolver.turned_on(package, &feature.name, &|_| false);
+        feature.implies.extend(
+            names
+                .iter()
+                .zip(&nodes)
+                .filter(|(name, node)| **name != feature.name && reached.contains(node))
+                .map(|(name, _)| name.clone()),
+        );
+    }
+    Ok(())
+}

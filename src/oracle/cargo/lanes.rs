@@ -1,0 +1,165 @@
+//! Target folders to build in. Cargo locks one while it builds, so building several configurations at once takes several.
+
+use super::build::{Build, Builder};
+use super::stash::Built;
+use crate::error::{At, Result};
+use crate::oracle::Attempt;
+use crate::space::Config;
+use crate::stats::median;
+use cargo_metadata::PackageId;
+use itertools::Itertools;
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+/// The package's own units serve one configuration each, so they are dropped once they take this much.
+const SPENT_BYTES: u64 = 200_000_000;
+const MOST_LANES: usize = 8;
+
+pub struct Lanes {
+    dir: PathBuf,
+    cores: usize,
+    cap: u64,
+    /// The cores that each build kept busy while it ran alone, after the first.
+    busy: Vec<f64>,
+    /// How often each package has been compiled since it was last cleaned.
+    variants: HashMap<PackageId, usize>,
+    size_when_clean: Option<u64>,
+}
+
+pub fn disk_use(dir: &Path) -> u64 {
+    walkdir::WalkDir::new(dir)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.metadata().ok())
+        .map(|metadata| metadata.len())
+        .sum()
+}
+
+impl Lanes {
+    pub fn new(dir: PathBuf, jobs: Option<isize>, cap: u64) -> Lanes {
+        let all = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores =
+            jobs.map_or(all, |jobs| if jobs > 0 { jobs as usize } else { all.saturating_add_signed(jobs).max(1) });
+        Lanes { dir, cores, cap, busy: vec![], variants: HashMap::new(), size_when_clean: None }
+    }
+
+    pub fn lane(&self, index: usize) -> PathBuf {
+        self.dir.join(index.to_string())
+    }
+
+    pub fn cores(&self) -> usize {
+        self.cores
+    }
+
+    /// As many as it takes to keep the cores busy. Builds that run together slow each other, so timed ones run alone.
+    fn count(&self, builder: &Builder) -> usize {
+        if self.busy.len() < 2 || builder.times_units {
+            return 1;
+        }
+        let fitting = self.cap / 2 / self.size_when_clean.unwrap_or(0).max(1);
+        ((self.cores as f64 / median(self.busy.iter().copied()) + 0.75) as usize)
+            .min(self.cores)
+            .min(fitting as usize)
+            .clamp(1, MOST_LANES)
+    }
+
+    pub fn build_all(&mut self, builder: &Builder, configs: &[Config]) -> Result<HashMap<Config, Attempt<Built>>> {
+        let mut done = HashMap::new();
+        let mut queue = configs.iter();
+        while queue.len() > 0 {
+            let count = self.count(builder).min(queue.len());
+            let builds = if count == 1 {
+                queue
+                    .by_ref()
+                    .take(1)
+                    .map(|config| Ok((config, builder.build(config, &self.lane(0), self.cores)?)))
+                    .collect::<Result<_>>()?
+            } else {
+                self.build_together(builder, &mut queue, count)?
+            };
+            for (config, Build { result, usage, compiled }) in builds {
+                if count == 1 && result.is_ok() && self.size_when_clean.is_some() {
+                    self.busy.push(usage.cpu.as_secs_f64() / usage.wall.as_secs_f64());
+                }
+                if result.is_ok() && self.size_when_clean.is_none() {
+                    self.size_when_clean = Some(disk_use(&self.lane(0)));
+                }
+                compiled.into_iter().for_each(|id| *self.variants.entry(id).or_default() += 1);
+                done.insert(config.clone(), result);
+            }
+        }
+        Ok(done)
+    }
+
+    fn build_together<'c>(
+        &self,
+        builder: &Builder,
+        queue: &mut std::slice::Iter<'c, Config>,
+        count: usize,
+    ) -> Result<Vec<(&'c Config, Build)>> {
+        for lane in (1..count).map(|index| self.lane(index)).filter(|lane| !lane.exists()) {
+            copy_lane(&self.lane(0), &lane).at(&lane)?;
+        }
+        let (queue, jobs) = (&Mutex::new(queue), (2 * self.cores).div_ceil(count).min(self.cores));
+        let work = |lane: PathBuf| -> Result<Vec<_>> {
+            std::iter::from_fn(|| queue.lock().expect("no holder panics").next())
+                .map(|config| Ok((config, builder.build(config, &lane, jobs)?)))
+                .collect()
+        };
+        std::thread::scope(|scope| {
+            let workers = (0..count).map(|index| scope.spawn(move || work(self.lane(index)))).collect_vec();
+            workers.into_iter().map(|worker| worker.join().expect("a build does not panic")).flatten_ok().collect()
+        })
+    }
+
+    /// Frees disk between batches: first the package's own units, and past the cap those of dependencies that were
+    /// compiled in many variants. Dependencies that every configuration shares stay.
+    pub fn tidy(&mut self, builder: &Builder) -> Result<()> {
+        let lanes = (0..MOST_LANES).map(|index| self.lane(index)).filter(|lane| lane.exists()).collect_vec();
+        let used = || lanes.iter().map(|lane| disk_use(lane)).sum::<u64>();
+        let clean = |id: &PackageId| {
+            let target = builder.project.flags.target.iter().map(|target| format!("--target={target}"));
+            let call =
+                builder.project.cargo("clean").args(["--package", &builder.project.metadata[id].name]).args(target);
+            lanes.iter().try_for_each(|lane| builder.in_lane(call.clone(), lane).read().map(drop))
+        };
+        let Some(when_clean) = self.size_when_clean else { return Ok(()) };
+        if used() < (when_clean * lanes.len() as u64 + SPENT_BYTES).min(self.cap) {
+            return Ok(());
+        }
+        clean(&builder.project.package.id)?;
+        self.variants.remove(&builder.project.package.id);
+        while used() > self.cap
+            && let Some(id) = self
+                .variants
+                .iter()
+                .filter(|(_, count)| **count > lanes.len())
+                .max_by_key(|(_, count)| **count)
+                .map(|(id, _)| id.clone())
+        {
+            clean(&id)?;
+            self.variants.remove(&id);
+        }
+        self.size_when_clean = Some(used() / lanes.len() as u64);
+        Ok(())
+    }
+}
+
+/// Starts a lane with the dependencies that another has built. Cargo judges freshness by age, so that is copied too.
+fn copy_lane(from: &Path, to: &Path) -> std::io::Result<()> {
+    let partial = to.with_extension("partial");
+    let _ = fs::remove_dir_all(&partial);
+    for entry in walkdir::WalkDir::new(from) {
+        let entry = entry?;
+        let copy = partial.join(entry.path().strip_prefix(from).expect("the walk starts there"));
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(&copy)?;
+        } else if entry.path().is_file() {
+            fs::copy(entry.path(), &copy)?;
+            fs::File::open(&copy)?.set_modified(entry.metadata()?.modified()?)?;
+        }
+    }
+    fs::rename(partial, to)
+}

@@ -1,0 +1,129 @@
+//! Sources of measurements: a table, a shell command, or a Cargo target.
+
+pub mod cargo;
+pub mod command;
+mod harness;
+mod instructions;
+pub mod process;
+mod program;
+mod reported;
+pub mod table;
+mod units;
+
+pub use program::Wanted;
+pub use units::{convert, in_base, parse_quantity};
+
+use crate::error::Result;
+use crate::space::Config;
+use serde::{Deserialize, Serialize};
+
+/// A build that takes longer than this counts as hanging.
+const BUILD_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(3600);
+
+/// A source of measurements. Only [`Oracle::run`] is required.
+///
+/// The outer `Result` ends the study; the inner [`Attempt`] is about one configuration, and the study goes on.
+pub trait Oracle {
+    /// Runs a configuration once.
+    fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>>;
+
+    /// Readies a batch, so that its runs can be mixed with no other work between them.
+    /// Configurations of earlier batches need not stay ready.
+    fn prepare(&mut self, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
+        Ok(configs.iter().map(|_| Ok(Prepared::default())).collect())
+    }
+
+    /// Whether a configuration gets past the stage at which another one failed, found out as cheaply as can be.
+    fn passes(&mut self, config: &Config, stage: Stage) -> Result<bool> {
+        passes_in_full(self, config, stage)
+    }
+
+    /// Whether values are looked up: they then never fail, cost nothing and need no repeats.
+    fn is_recorded(&self) -> bool {
+        false
+    }
+}
+
+fn passes_in_full(oracle: &mut (impl Oracle + ?Sized), config: &Config, stage: Stage) -> Result<bool> {
+    let built = oracle.prepare(std::slice::from_ref(config))?.iter().all(Attempt::is_ok);
+    Ok(built && (stage <= Stage::Link || oracle.run(config)?.is_ok()))
+}
+
+/// What one configuration gave, or why it gave nothing.
+pub type Attempt<T> = std::result::Result<T, Failure>;
+
+/// One number from one run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub name: String,
+    pub unit: String,
+    pub value: f64,
+    /// For a number that is taken only once, its relative standard error.
+    pub imprecision: f64,
+}
+
+impl Reading {
+    pub fn new(name: impl Into<String>, unit: impl Into<String>, value: f64) -> Self {
+        Reading { name: name.into(), unit: unit.into(), value, imprecision: 0.0 }
+    }
+}
+
+/// What is known about a configuration before it runs.
+#[derive(Clone, Debug, Default)]
+pub struct Prepared {
+    /// Configurations with equal identities behave alike.
+    pub identity: Option<String>,
+    /// Numbers that are taken once, such as the size.
+    pub readings: Vec<Reading>,
+}
+
+/// Where a configuration failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// What `cargo check` would find too.
+    Compile,
+    /// The rest of a build.
+    Link,
+    Run,
+    Timeout,
+}
+
+/// Why a configuration has no value.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub stage: Stage,
+    /// One line.
+    pub reason: String,
+    /// What the build or the run printed.
+    #[serde(skip)]
+    pub output: String,
+}
+
+impl Failure {
+    pub fn new(stage: Stage, reason: impl Into<String>) -> Self {
+        Failure { stage, reason: reason.into(), output: String::new() }
+    }
+}
+
+/// An oracle that knows one metric's values.
+pub struct Lookup<F> {
+    metric: String,
+    value_of: F,
+}
+
+impl<F: FnMut(&Config) -> f64> Lookup<F> {
+    pub fn new(metric: impl Into<String>, value_of: F) -> Self {
+        Lookup { metric: metric.into(), value_of }
+    }
+}
+
+impl<F: FnMut(&Config) -> f64> Oracle for Lookup<F> {
+    fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+        Ok(Ok(vec![Reading::new(&self.metric, "", (self.value_of)(config))]))
+    }
+
+    fn is_recorded(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,189 @@
+//! Running children. Everything that needs Unix is in this module.
+//!
+//! Each child runs under a supervisor, a second copy of this program. The supervisor is small, so the child's peak
+//! memory is its own, and it outlives a `kill -9` of the study just long enough to end the child's process group.
+
+mod supervisor;
+
+pub use supervisor::{SUPERVISE, supervise};
+
+use crate::error::{At, Error, Result};
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+use std::io::{PipeReader, PipeWriter};
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+/// A command, where it runs, and what it adds to the environment.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Invocation {
+    pub argv: Vec<OsString>,
+    pub dir: PathBuf,
+    pub env: Vec<(OsString, OsString)>,
+}
+
+impl Invocation {
+    pub fn new(dir: &Path, argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Invocation { argv: argv.into_iter().map(Into::into).collect(), dir: dir.into(), env: vec![] }
+    }
+
+    pub fn shell(dir: &Path, script: &str) -> Self {
+        Invocation::new(dir, ["sh", "-c", script])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.argv.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// The standard output of a quick command that must succeed.
+    pub fn read(&self) -> Result<String> {
+        let finished = self.run(Watch::default())?;
+        match finished.usage.end {
+            End::Code(0) => Ok(finished.stdout),
+            _ => Err(Error::Input(finished.stderr.trim().trim_start_matches("error: ").to_owned())),
+        }
+    }
+
+    /// Runs to the end, or until the timeout, Ctrl-C or the study's deadline.
+    pub fn run(&self, watch: Watch) -> Result<Finished> {
+        let left = DEADLINE.get().map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let cut_short = left.is_some_and(|left| watch.timeout.is_none_or(|timeout| left < timeout));
+        let watch = if cut_short { Watch { timeout: left, ..watch } } else { watch };
+        let own = std::env::current_exe().at("this program")?;
+        let arguments = [SUPERVISE.into(), serde_json::to_string(&watch).at(&own)?.into()]
+            .into_iter()
+            .chain(self.argv.iter().cloned());
+        let command =
+            self.env.iter().fold(duct::cmd(&own, arguments.collect::<Vec<OsString>>()), |command, (name, value)| {
+                command.env(name, value)
+            });
+        let command =
+            command.dir(&self.dir).stdin_file(LIFELINE.0.try_clone().at(&own)?).stdout_capture().stderr_capture();
+        let output = command.before_spawn(supervisor::detach).unchecked().run().at(&self.dir)?;
+        check_interrupt()?;
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let report = stderr
+            .rsplit_once(supervisor::REPORT)
+            .and_then(|(stderr, usage)| Some((stderr, serde_json::from_str::<Usage>(usage).ok()?)));
+        let Some((stderr, usage)) = report else {
+            return Err(Error::Unmeasurable(format!("cannot run `{}`: {}", self.argv[0].display(), stderr.trim())));
+        };
+        if cut_short && usage.end == End::Timeout {
+            return Err(Error::OutOfTime);
+        }
+        Ok(Finished { usage, stdout: String::from_utf8_lossy(&output.stdout).into_owned(), stderr: stderr.to_owned() })
+    }
+}
+
+/// What the supervisor does besides timing.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Watch {
+    pub timeout: Option<Duration>,
+    pub count_instructions: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum End {
+    Code(i32),
+    Signal(i32),
+    Timeout,
+    TooMuchOutput,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Usage {
+    pub end: End,
+    pub wall: Duration,
+    pub cpu: Duration,
+    pub peak_bytes: u64,
+    /// Absent where there are no hardware counters.
+    pub instructions: Option<u64>,
+}
+
+pub struct Finished {
+    pub usage: Usage,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    /// The failure, if it was one.
+    pub fn succeeded(self) -> super::Attempt<Finished> {
+        use super::Stage;
+        let (stage, reason) = match self.usage.end {
+            End::Code(0) => return Ok(self),
+            End::Code(code) => (Stage::Run, format!("exit status {code}")),
+            End::Signal(signal) => {
+                (Stage::Run, format!("killed by {}", signal_hook::low_level::signal_name(signal).unwrap_or("a signal")))
+            }
+            End::Timeout => (Stage::Timeout, format!("timed out after {:.1?} (see --timeout)", self.usage.wall)),
+            End::TooMuchOutput => {
+                (Stage::Run, format!("printed more than the limit of {}", supervisor::MAX_OUTPUT.display().si()))
+            }
+        };
+        let lines = || self.stderr.lines().map(str::trim).filter(|line| !line.is_empty());
+        let said = lines().skip_while(|line| !line.contains("panicked at")).nth(1).or_else(|| lines().next_back());
+        Err(self.failure(stage, said.map_or(reason.clone(), |line| format!("{reason}: {line:.200}"))))
+    }
+
+    /// A failure that keeps the end of what was printed.
+    pub fn failure(&self, stage: super::Stage, reason: String) -> super::Failure {
+        let tail = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(200_000))..].to_owned();
+        super::Failure { stage, reason, output: tail(&self.stdout) + &tail(&self.stderr) }
+    }
+}
+
+/// Supervisors read one end. It closes when the study is interrupted or dies, however that happens.
+static LIFELINE: LazyLock<(PipeReader, Mutex<Option<PipeWriter>>)> = LazyLock::new(|| {
+    let (reader, writer) = std::io::pipe().expect("a pipe can be made");
+    (reader, Mutex::new(Some(writer)))
+});
+static DEADLINE: OnceLock<Instant> = OnceLock::new();
+
+/// Ends children that are still running at `deadline`.
+pub fn set_deadline(deadline: Instant) {
+    DEADLINE.get_or_init(|| deadline);
+}
+
+/// Makes Ctrl-C end the running children and the study.
+pub fn handle_interrupts() -> std::io::Result<()> {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    std::thread::spawn(move || {
+        signals.forever().next();
+        LIFELINE.1.lock().expect("no holder panics").take();
+        // Waiting for a child ends at once and unwinds tidily. Long arithmetic does not, and has nothing to save.
+        std::thread::sleep(Duration::from_secs(2));
+        std::process::exit(Error::Interrupted.exit_code().into());
+    });
+    Ok(())
+}
+
+pub fn check_interrupt() -> Result<()> {
+    LIFELINE.1.lock().expect("no holder panics").as_ref().map(drop).ok_or(Error::Interrupted)
+}
+
+/// Makes `link` another name for this program.
+pub fn link_to_self(link: &Path) -> Result<()> {
+    let _ = std::fs::remove_file(link);
+    std::os::unix::fs::symlink(std::env::current_exe().at(link)?, link).at(link)
+}
+
+/// Writes a shell script that can be run.
+pub fn write_script(path: &Path, body: &str) -> std::io::Result<()> {
+    std::fs::write(path, format!("#!/bin/sh\n{body}\n"))?;
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))
+}
+
+/// Runs a command in the foreground, for its exit code and CPU time.
+pub fn run_attached(command: &mut std::process::Command) -> std::io::Result<(u8, Duration)> {
+    let used = wait4::Wait4::wait4(command.spawn()?)?;
+    Ok((used.status.code().map_or(1, |code| code as u8), used.rusage.utime + used.rusage.stime))
+}

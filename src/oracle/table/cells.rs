@@ -1,0 +1,77 @@
+//! What a column's texts mean: switches, numbers, or the values of a choice.
+
+use super::sheet::{Column, Sheet};
+use crate::error::Result;
+use regex::Regex;
+use std::sync::LazyLock;
+
+pub fn as_switch(text: &str) -> Option<bool> {
+    match text.to_lowercase().as_str() {
+        "true" | "yes" | "on" | "y" | "t" | "x" => Some(true),
+        "false" | "no" | "off" | "n" | "f" => Some(false),
+        other => match other.replace(',', ".").parse::<f64>() {
+            Ok(number) if (number == 0.0 || number == 1.0) && !other.contains(",000") => Some(number == 1.0),
+            _ => None,
+        },
+    }
+}
+
+/// Whole numbers written in groups of three, with the mark between the groups captured.
+static GROUPED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[-+]?[1-9]\d{0,2}(?:([.,'’_\s])\d{3})+$").expect("it is valid"));
+
+/// A number with this decimal mark, and perhaps groups of three digits.
+fn as_number(text: &str, decimal: char) -> Option<f64> {
+    let text = text.replace('−', "-");
+    let (whole, fraction) =
+        text.split_once(decimal).map_or((&*text, None), |(whole, fraction)| (whole, Some(fraction)));
+    let whole = if GROUPED.is_match(whole) {
+        whole.replace(|c: char| !c.is_ascii_digit() && c != '-', "")
+    } else {
+        whole.to_owned()
+    };
+    let number = fraction.map_or(whole.clone(), |fraction| format!("{whole}.{fraction}"));
+    number.parse().ok().filter(|number: &f64| number.is_finite() && !whole.contains('.'))
+}
+
+impl Sheet {
+    /// Each of a column's texts as a number, and `None` for an empty cell. One decimal mark serves the whole column.
+    pub fn numbers(&self, column: &Column) -> Result<Vec<Option<f64>>> {
+        let read = |decimal: char| -> Result<Vec<Option<f64>>, usize> {
+            let one = |(index, text): (usize, &String)| {
+                if text.is_empty() { Ok(None) } else { as_number(text, decimal).map(Some).ok_or(index) }
+            };
+            column.texts.iter().enumerate().map(one).collect()
+        };
+        let with_comma = column.texts.iter().position(|text| text.contains(','));
+        match (read('.'), with_comma.map(|_| read(','))) {
+            (Ok(numbers), None | Some(Err(_))) | (Err(_), Some(Ok(numbers))) => Ok(numbers),
+            // Spreadsheets separate with semicolons where the comma is the decimal mark.
+            (Ok(_), Some(Ok(numbers))) if self.separator == b';' => Ok(numbers),
+            (Ok(_), Some(Ok(_))) => Err(self.complain(column, with_comma.unwrap_or(0), "could have a decimal comma or a thousands separator; save numbers with a decimal point and no separator")),
+            (Err(index), other) => Err(self.complain(column, other.and_then(Result::err).unwrap_or(0).max(index), "is not a finite number")),
+        }
+    }
+
+    /// Each of a column's texts as on or off. Where only ticks are written, an empty cell is off.
+    pub fn switches(&self, column: &Column) -> Result<Vec<bool>> {
+        let ticks_only = !column.texts.iter().any(|text| as_switch(text) == Some(false));
+        let one = |(index, text): (usize, &String)| {
+            let switch = if text.is_empty() && ticks_only { Some(false) } else { as_switch(text) };
+            switch.ok_or_else(|| {
+                self.complain(column, index, "is neither on nor off; write 1 or 0, true or false, yes or no")
+            })
+        };
+        column.texts.iter().enumerate().map(one).collect()
+    }
+
+    /// Each of a column's texts as the name of a value, with one spelling for each number.
+    pub fn levels(&self, column: &Column) -> Vec<String> {
+        match self.numbers(column) {
+            Ok(numbers) => {
+                numbers.into_iter().map(|number| number.map_or(String::new(), |number| number.to_string())).collect()
+            }
+            Err(_) => column.texts.clone(),
+        }
+    }
+}

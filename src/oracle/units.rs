@@ -1,0 +1,36 @@
+//! Units of time and size, so that 995 ns and 1.002 µs are 0.7% apart.
+
+use crate::error::{Error, Result};
+
+/// A unit's base, and how many of the base it is.
+pub fn in_base(unit: &str) -> (&str, f64) {
+    match unit {
+        "ps" => ("ns", 1e-3),
+        "us" | "µs" | "μs" => ("ns", 1e3),
+        "ms" => ("ns", 1e6),
+        "s" => ("ns", 1e9),
+        "min" => ("ns", 6e10),
+        "bytes" => ("B", 1.0),
+        _ if unit.ends_with('B') => {
+            format!("1{unit}").parse::<bytesize::ByteSize>().map_or((unit, 1.0), |size| ("B", size.as_u64() as f64))
+        }
+        _ => (unit, 1.0),
+    }
+}
+
+/// The factor that takes values of `metric` from one unit to another.
+pub fn convert(from: &str, to: &str, metric: &str) -> Result<f64> {
+    match (in_base(from), in_base(to)) {
+        ((base, from), (other, to)) if base == other => Ok(from / to),
+        _ => Err(Error::Input(format!("`{metric}` is given both in `{from}` and in `{to}`, which cannot be compared"))),
+    }
+}
+
+/// The number and the unit of text such as `1.5 ms` or `2MB`.
+pub fn parse_quantity(text: &str) -> Option<(f64, &str)> {
+    let text = text.trim();
+    let mut ends = (1..=text.len().min(400)).rev().filter(|&end| text.is_char_boundary(end));
+    let (value, unit) = ends.find_map(|end| Some((text[..end].parse::<f64>().ok()?, text[end..].trim())))?;
+    let plain = !unit.starts_with(|c: char| c.is_ascii_digit() || ",._".contains(c));
+    (value.is_finite() && plain).then_some((value, unit))
+}

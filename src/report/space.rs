@@ -1,0 +1,72 @@
+//! What `cargo fourier space` shows.
+
+use super::document::{Document, Tone};
+use super::numbers::{count, counted};
+use super::words::{features, some_of};
+use crate::space::{Config, Space};
+use crate::study::{Goal, Unmeasurable};
+
+pub fn document(
+    subject: &str,
+    space: &Space,
+    unmeasurable: &[Unmeasurable],
+    goal: Goal,
+    samples: &[Config],
+) -> Document {
+    let mut out = Document::default();
+    out.lead(
+        Tone::Plain,
+        format!("{subject}:"),
+        format!("{}, {}.", counted(space.width(), "option"), counted(space.domain.size(), "valid configuration")),
+    );
+    let fixed = |on: bool| {
+        space
+            .features
+            .iter()
+            .filter(|feature| feature.on.as_constant() == Some(on))
+            .map(|feature| feature.name.clone())
+            .collect()
+    };
+    let exact =
+        Some(space.domain.size().to_string()).filter(|digits| count(digits).starts_with("about")).into_iter().collect();
+    let options: Vec<String> = (0..space.width()).map(|option| space.label(option)).collect();
+    for (lead, names) in
+        [("Exactly:", exact), ("Options:", options), ("Always on:", fixed(true)), ("Never on:", fixed(false))]
+    {
+        if !names.is_empty() {
+            out.lead(Tone::Plain, lead, some_of(names, 100));
+        }
+    }
+    // A rule about features that do not vary says nothing that the lists above do not.
+    let rules: Vec<_> = space
+        .rules
+        .iter()
+        .filter(|rule| space.resolve(&rule.formula).is_ok_and(|formula| formula.as_constant().is_none()))
+        .collect();
+    if !rules.is_empty() {
+        out.lead(Tone::Plain, "Rules:", "");
+        rules.iter().take(30).for_each(|rule| out.code(&rule.text));
+        if rules.len() > 30 {
+            out.code(format!("and {} more", count(rules.len() - 30)));
+        }
+    }
+    super::summary::unmeasurable(&mut out, unmeasurable);
+    let (fewest, usual) = goal.expected(space.domain.count(), space.width());
+    let whole = if usual as f64 >= space.domain.count() { ", which is all of them" } else { "" };
+    out.lead(
+        Tone::Plain,
+        "Builds to expect:",
+        format!(
+            "about {}{whole}, to certify γ = {} at δ = {}. No method can do with fewer than {}.",
+            count(usual),
+            goal.gamma,
+            goal.delta,
+            count(fewest)
+        ),
+    );
+    if !samples.is_empty() {
+        out.lead(Tone::Plain, "Uniform samples:", "");
+        samples.iter().for_each(|sample| out.code(features(space, sample)));
+    }
+    out
+}

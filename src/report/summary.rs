@@ -1,0 +1,288 @@
+//! The report of a study, for someone who has never heard of Fourier analysis.
+
+use super::document::{Document, Row, Table, Tone};
+use super::numbers::{confidence, count, counted, percent, quantity, rounded, signed};
+use super::words::{self, change, effect_name, some_of};
+use crate::study::{Effect, Findings, Fitted, Verdict};
+use itertools::Itertools;
+
+/// With more metrics than this, one table stands for their separate reports.
+const MOST_IN_FULL: usize = 3;
+
+/// How much to show.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Length {
+    OneScreen,
+    Full,
+}
+
+impl Length {
+    fn rows(self, on_one_screen: usize) -> usize {
+        if self == Length::Full { 200 } else { on_one_screen }
+    }
+}
+
+pub fn document(findings: &Findings, length: Length) -> Document {
+    let mut out = opening(findings, length);
+    for fitted in findings.metrics.iter().filter(|_| findings.metrics.len() <= MOST_IN_FULL) {
+        out.heading(title(findings, fitted));
+        metric(&mut out, findings, fitted, length);
+        if length == Length::Full {
+            spectrum(&mut out, findings, fitted);
+        }
+    }
+    gaps(&mut out, findings, length);
+    out
+}
+
+/// What was studied, and the overview if there are many metrics.
+pub fn opening(findings: &Findings, length: Length) -> Document {
+    let mut out = Document::default();
+    let space = &findings.space;
+    let reused = if findings.reused > 0 {
+        format!(", {} of them in an earlier run", count(findings.reused))
+    } else {
+        String::new()
+    };
+    let samples =
+        findings.samples.map_or(String::new(), |samples| format!(" Algorithm 1 drew {}.", counted(samples, "sample")));
+    let extent = if findings.accepts_any_row {
+        String::new()
+    } else {
+        format!(", {}", counted(space.domain.size(), "valid configuration"))
+    };
+    out.lead(
+        Tone::Plain,
+        format!("{}:", findings.subject),
+        format!(
+            "{}{extent}; {} measured{reused}.{samples}",
+            counted(space.width(), "option"),
+            count(findings.measured)
+        ),
+    );
+    if findings.metrics.len() > MOST_IN_FULL {
+        overview(&mut out, findings, length);
+    }
+    out
+}
+
+pub fn title(findings: &Findings, fitted: &Fitted) -> String {
+    let only = if fitted.exists_when.is_empty() {
+        String::new()
+    } else {
+        format!(", seen only with {}", findings.space.describe(&fitted.exists_when))
+    };
+    format!("{} ({} is better{only})", fitted.metric.name, if findings.higher_is_better { "higher" } else { "lower" })
+}
+
+fn tone(findings: &Findings, change: f64) -> Tone {
+    if (change > 0.0) == findings.higher_is_better { Tone::Good } else { Tone::Bad }
+}
+
+fn with_verdict(fitted: &Fitted, verdict: Verdict) -> impl Iterator<Item = &Effect> {
+    fitted.effects.iter().filter(move |effect| effect.verdict == verdict)
+}
+
+pub fn metric(out: &mut Document, findings: &Findings, fitted: &Fitted, length: Length) {
+    words::guarantee(out, findings, fitted);
+    let space = &findings.space;
+    let largest = with_verdict(fitted, Verdict::Matters).map(|effect| effect.size(fitted.relative)).next();
+    let (singles, together): (Vec<_>, Vec<_>) =
+        with_verdict(fitted, Verdict::Matters).partition(|effect| effect.options.len() == 1);
+    let share = findings.metrics.len().min(2);
+    for (effects, titles, most) in [
+        (&singles, ["Turning on", "changes it by "], 12 / share),
+        (&together, ["Having together", "further by "], 4 / share),
+    ] {
+        let row = |effect: &&Effect| Row {
+            cells: vec![
+                effect_name(space, effect),
+                change(fitted, effect.change),
+                format!("{} to {}", change(fitted, effect.low), change(fitted, effect.high)),
+            ],
+            bar: largest.map(|largest| (effect.size(fitted.relative) / largest, tone(findings, effect.change))),
+        };
+        let rows = effects.iter().take(length.rows(most)).map(row).collect();
+        out.table(Table { rows, ..Table::new(&[titles[0], titles[1], "estimated 95% interval"], []) });
+    }
+    let list = |out: &mut Document, lead: String, effects: Vec<&Effect>| {
+        if !effects.is_empty() {
+            out.lead(
+                Tone::Plain,
+                lead,
+                some_of(effects.iter().map(|effect| effect_name(space, effect)), length.rows(12)),
+            );
+        }
+    };
+    list(out, "Smaller effects:".into(), singles.iter().skip(length.rows(12 / share)).copied().collect());
+    // A feature that takes part in an interaction matters, whatever its average; one that is forced on is unknown.
+    let is_forced = |effect: &Effect| {
+        findings.unmeasurable.iter().any(|forced| space.options[effect.options[0]].contains(&forced.feature))
+    };
+    let interacts = |effect: &Effect| {
+        effect.verdict == Verdict::Depends || together.iter().any(|other| other.options.contains(&effect.options[0]))
+    };
+    let (depends, rest): (Vec<_>, Vec<_>) =
+        fitted.effects.iter().filter(|effect| effect.verdict != Verdict::Matters).partition(|effect| interacts(effect));
+    let (idle, unclear): (Vec<_>, Vec<_>) =
+        rest.into_iter().filter(|effect| !is_forced(effect)).partition(|effect| effect.verdict == Verdict::Negligible);
+    let reach = idle.iter().map(|effect| effect.low.abs().max(effect.high.abs())).fold(0.0, f64::max);
+    let within = format!("±{}", change(fitted, reach).trim_start_matches('+'));
+    let nothing_matters = largest.is_none() && depends.is_empty() && unclear.is_empty() && !idle.is_empty();
+    if nothing_matters {
+        let which = if findings.unmeasurable.is_empty() {
+            "No feature matters:"
+        } else {
+            "No feature matters, of those that could be measured:"
+        };
+        out.lead(Tone::Good, which, format!("every effect is within {within} (an estimate)."));
+    } else {
+        list(out, "Only in combination:".into(), depends);
+        list(out, "Too uncertain to call:".into(), unclear);
+        list(out, format!("No effect that matters (within {within}):"), idle);
+    }
+    if !nothing_matters {
+        best_seen(out, findings, fitted);
+    }
+}
+
+fn best_seen(out: &mut Document, findings: &Findings, fitted: &Fitted) {
+    let (space, unit) = (&findings.space, &fitted.metric.unit);
+    let (config, value) = fitted.best_seen(findings.higher_is_better);
+    let name = if space.has_defaults { "the defaults" } else { "the set nearest to the defaults" };
+    let comparison = match fitted.measurement(&space.defaults).filter(|_| !space.is_table()) {
+        Some(defaults) if defaults == *value => format!(", the same as {name}"),
+        Some(defaults) => {
+            format!(", {} than {name} ({})", words::against(*value, defaults, unit), quantity(defaults, unit))
+        }
+        None => String::new(),
+    };
+    out.lead(
+        Tone::Plain,
+        "Best seen:",
+        format!("{}{comparison}, with {}", quantity(*value, unit), words::features(space, config)),
+    );
+}
+
+pub fn spectrum(out: &mut Document, findings: &Findings, fitted: &Fitted) {
+    let of = if fitted.spectrum.of_logarithm { "coefficient of the logarithm " } else { "coefficient " };
+    let row = |term: &crate::model::spectrum::Coefficient| {
+        vec![term.options.iter().map(|&option| findings.space.label(option)).join(" × "), signed(rounded(term.value))]
+    };
+    out.table(Table::new(&["Largest Fourier terms", of], fitted.spectrum.terms.iter().map(row)));
+}
+
+/// Many metrics on one screen: each feature across all of them, then the metrics that features change most.
+fn overview(out: &mut Document, findings: &Findings, length: Length) {
+    let (space, all) = (&findings.space, &findings.metrics);
+    let sought = all.iter().filter_map(|fitted| Some((fitted, fitted.certificate?))).collect_vec();
+    match (sought.first(), sought.iter().filter(|(_, certificate)| !certificate.certified).collect_vec().as_slice()) {
+        (None, _) => out.lead(Tone::Plain, "Estimates, with no guarantee,", format!("for {} metrics.", all.len())),
+        (Some(_), []) if all.iter().all(|fitted| fitted.exhaustive) => out.lead(
+            Tone::Good,
+            "Measured, not predicted:",
+            format!("every configuration was tried, for {} metrics.", all.len()),
+        ),
+        (Some((_, certificate)), []) => {
+            let (level, share) = (confidence(certificate.delta), words::share_of_spread(certificate.gamma));
+            out.lead(Tone::Good, "Certified:", format!("all {} metrics. For each, with {level} confidence, the typical error of a prediction is at most {share} of its true spread, or of its noise floor if that is greater.", all.len()));
+        }
+        (_, short @ [(fitted, certificate), ..]) => {
+            let names = some_of(short.iter().map(|(fitted, _)| fitted.metric.name.clone()), 5);
+            out.lead(
+                Tone::Doubtful,
+                "Not certified:",
+                format!(
+                    "{} of {} metrics ({names}). {}",
+                    short.len(),
+                    all.len(),
+                    words::advice(findings, fitted, *certificate)
+                ),
+            );
+        }
+    }
+    let effects = all.iter().filter(|fitted| fitted.relative).flat_map(|fitted| with_verdict(fitted, Verdict::Matters));
+    let by_name = effects.into_group_map_by(|effect| effect_name(space, effect));
+    let weight = |effects: &[&Effect]| effects.iter().map(|effect| effect.size(true)).sum::<f64>();
+    let by_name = by_name.into_iter().sorted_by(|a, b| weight(&b.1).total_cmp(&weight(&a.1)).then(a.0.cmp(&b.0)));
+    let row = |(name, effects): (String, Vec<&Effect>)| {
+        let (low, high) = crate::stats::extent(effects.iter().map(|effect| effect.change));
+        let lowered = effects.iter().filter(|effect| effect.change < 0.0).count();
+        vec![
+            name,
+            lowered.to_string(),
+            (effects.len() - lowered).to_string(),
+            [low, high].map(|change| signed(percent(change))).iter().dedup().join(" to "),
+        ]
+    };
+    out.table(Table::new(&["Turning on", "metrics lowered ", "raised ", "by"], by_name.take(length.rows(8)).map(row)));
+    let top = |fitted: &Fitted| {
+        with_verdict(fitted, Verdict::Matters).next().map_or(0.0, |effect| effect.size(fitted.relative))
+    };
+    let row = |fitted: &Fitted| {
+        let effects = with_verdict(fitted, Verdict::Matters)
+            .take(2)
+            .map(|effect| format!("{} {}", effect_name(space, effect), change(fitted, effect.change)))
+            .join(", ");
+        let defaults =
+            fitted.measurement(&space.defaults).map_or("-".into(), |value| quantity(value, &fitted.metric.unit));
+        let bound = fitted.certificate.map_or("-".into(), |certificate| words::bound(certificate.bound));
+        vec![fitted.metric.name.clone(), defaults, bound, if effects.is_empty() { "none".into() } else { effects }]
+    };
+    let most = if length == Length::Full { all.len() } else { 10 };
+    out.table(Table::new(
+        &["Metric", "defaults ", "bound ", "largest effects"],
+        all.iter().sorted_by(|a, b| top(b).total_cmp(&top(a))).take(most).map(row),
+    ));
+    let hidden =
+        if all.len() > most { format!("{} more metrics change less. ", all.len() - most) } else { String::new() };
+    out.text(format!("{hidden}`cargo fourier report --metric NAME` shows one in full."));
+}
+
+/// What the models do not cover.
+pub fn gaps(out: &mut Document, findings: &Findings, length: Length) {
+    let space = &findings.space;
+    if findings.failed.is_empty() && findings.unmeasurable.is_empty() {
+        return;
+    }
+    out.heading("Not covered");
+    unmeasurable(out, &findings.unmeasurable);
+    for literals in &findings.broken {
+        let example = findings
+            .failed
+            .iter()
+            .find(|failed| failed.config.meets(literals))
+            .map_or(String::new(), |failed| format!(" ({})", failed.reason));
+        out.lead(Tone::Bad, "Broken:", format!("every set tried with {} failed{example}.", space.describe(literals)));
+    }
+    if !findings.broken.is_empty() {
+        out.text(format!("These were not drawn again, and the results cover the other {}. To skip them from the start, put this in fourier.toml:", counted(&findings.covered, "configuration")));
+        let rules =
+            findings.broken.iter().map(|literals| toml::Value::from(format!("!({})", space.rule_text(literals))));
+        out.code(format!("constraint = {}", toml::Value::Array(rules.collect())));
+    }
+    let unexplained = findings
+        .failed
+        .iter()
+        .filter(|failed| !findings.broken.iter().any(|literals| failed.config.meets(literals)))
+        .collect_vec();
+    for failed in unexplained.iter().take(length.rows(3)) {
+        out.lead(Tone::Bad, "Failed:", format!("[{}] {}", words::features(space, &failed.config), failed.reason));
+    }
+    if !findings.failed.is_empty() {
+        out.text(format!(
+            "{} failed in all; the logs are in the `logs` folder beside the model.",
+            counted(findings.failed.len(), "feature set")
+        ));
+    }
+}
+
+pub fn unmeasurable(out: &mut Document, features: &[crate::study::Unmeasurable]) {
+    for forced in features {
+        out.lead(
+            Tone::Doubtful,
+            if forced.partly { "Partly unmeasurable:" } else { "Unmeasurable:" },
+            format!("`{}`: {}.", forced.feature, forced.reason),
+        );
+    }
+}

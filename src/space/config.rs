@@ -1,0 +1,78 @@
+//! One configuration: a bit for each option.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+/// An option's index, and whether it is on.
+pub type Literal = (usize, bool);
+
+/// Which options are on. Stored as hexadecimal bytes, with option 0 in the lowest bit of the first.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Config(SmallVec<[u8; 16]>);
+
+impl Config {
+    /// Every one of `width` options off.
+    pub fn none(width: usize) -> Self {
+        Config(SmallVec::from_elem(0, width.div_ceil(8)))
+    }
+
+    pub fn from_fn(width: usize, mut is_on: impl FnMut(usize) -> bool) -> Self {
+        let mut config = Config::none(width);
+        (0..width).for_each(|option| config.set(option, is_on(option)));
+        config
+    }
+
+    pub fn has(&self, option: usize) -> bool {
+        self.0[option / 8] >> (option % 8) & 1 == 1
+    }
+
+    pub fn set(&mut self, option: usize, on: bool) {
+        let byte = &mut self.0[option / 8];
+        *byte = *byte & !(1 << (option % 8)) | u8::from(on) << (option % 8);
+    }
+
+    /// A copy with these literals made true.
+    pub fn with(&self, literals: &[Literal]) -> Self {
+        let mut config = self.clone();
+        literals.iter().for_each(|&(option, on)| config.set(option, on));
+        config
+    }
+
+    pub fn meets(&self, literals: &[Literal]) -> bool {
+        literals.iter().all(|&(option, on)| self.has(option) == on)
+    }
+
+    /// The options that are on.
+    pub fn ones(&self) -> impl Iterator<Item = usize> + '_ {
+        (0..self.0.len() * 8).filter(|&option| self.has(option))
+    }
+
+    /// The number of options that differ.
+    pub fn distance(&self, other: &Config) -> u32 {
+        self.0.iter().zip(&other.0).map(|(a, b)| (a ^ b).count_ones()).sum()
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Whether this has the right length for `width` options.
+    pub fn fits(&self, width: usize) -> bool {
+        self.0.len() == width.div_ceil(8) && self.ones().all(|option| option < width)
+    }
+}
+
+impl From<Config> for String {
+    fn from(config: Config) -> String {
+        hex::encode(config.0)
+    }
+}
+
+impl TryFrom<String> for Config {
+    type Error = hex::FromHexError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Ok(Config(hex::decode(text)?.into()))
+    }
+}

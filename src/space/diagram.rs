@@ -1,0 +1,181 @@
+//! A binary decision diagram over options that share rules: counting, unranking and searching.
+
+use super::order::{candidate_orders, places};
+use super::{Config, Formula};
+use crate::error::{Result, refuse};
+use biodivine_lib_bdd::{Bdd, BddPointer, BddVariable, BddVariableSet, op_function};
+use itertools::Itertools;
+use num_bigint::BigUint;
+
+/// Every order is tried under a small limit before any gets a large one.
+const NODE_LIMITS: [usize; 2] = [20_000, 400_000];
+
+#[derive(Clone, Debug)]
+pub struct Diagram {
+    /// The option at each level.
+    options: Vec<usize>,
+    bdd: Bdd,
+    /// For each node, the valid settings of its level and those below.
+    counts: Vec<BigUint>,
+}
+
+impl Diagram {
+    pub fn compile(rules: &[Formula]) -> Result<Diagram> {
+        let options: Vec<usize> = rules.iter().flat_map(Formula::variables).copied().sorted().dedup().collect();
+        let local = |option: &usize| options.partition_point(|other| other < option);
+        let scopes: Vec<Vec<usize>> =
+            rules.iter().map(|rule| rule.variables().into_iter().map(local).unique().collect()).collect();
+        let orders = candidate_orders(options.len(), &scopes);
+        let variables = BddVariableSet::new_anonymous(options.len() as u16);
+        for (limit, order) in NODE_LIMITS.into_iter().cartesian_product(&orders) {
+            let place = places(order);
+            let builder = Builder { variables: &variables, level: &|option| place[local(option)], limit };
+            let by_depth = rules.iter().zip(&scopes).sorted_by_key(|(_, scope)| scope.iter().map(|&v| place[v]).max());
+            if let Some(bdd) = builder.join(by_depth.map(|(rule, _)| rule), true) {
+                return Ok(Diagram::count(order.iter().map(|&variable| options[variable]).collect(), bdd));
+            }
+        }
+        refuse!(
+            "the rules are too tangled to count exactly: {} rules tie {} options together, and their decision diagram \
+             passes the limit of {} nodes; fix some options or drop some rules",
+            rules.len(),
+            options.len(),
+            NODE_LIMITS[1]
+        )
+    }
+
+    fn count(options: Vec<usize>, bdd: Bdd) -> Diagram {
+        let mut diagram = Diagram { options, bdd, counts: vec![0u8.into(), 1u8.into()] };
+        for node in diagram.bdd.pointers().skip(2) {
+            let below = diagram.level(node) + 1;
+            let count = diagram.size_from(below, diagram.bdd.low_link_of(node))
+                + diagram.size_from(below, diagram.bdd.high_link_of(node));
+            diagram.counts.push(count);
+        }
+        diagram
+    }
+
+    fn level(&self, node: BddPointer) -> usize {
+        if node.is_terminal() { self.options.len() } else { self.bdd.var_of(node).to_index() }
+    }
+
+    /// The levels that an edge skips are free.
+    fn size_from(&self, level: usize, node: BddPointer) -> BigUint {
+        &self.counts[node.to_index()] << (self.level(node) - level)
+    }
+
+    fn child(&self, level: usize, node: BddPointer, on: bool) -> BddPointer {
+        match (self.level(node) == level, on) {
+            (false, _) => node,
+            (true, false) => self.bdd.low_link_of(node),
+            (true, true) => self.bdd.high_link_of(node),
+        }
+    }
+
+    pub fn size(&self) -> BigUint {
+        self.size_from(0, self.bdd.root_pointer())
+    }
+
+    /// Walks from the root, with `choose` given each level and node.
+    fn descend(&self, config: &mut Config, mut choose: impl FnMut(usize, BddPointer) -> bool) {
+        let mut node = self.bdd.root_pointer();
+        for (level, &option) in self.options.iter().enumerate() {
+            let on = choose(level, node);
+            config.set(option, on);
+            node = self.child(level, node, on);
+        }
+    }
+
+    /// Writes valid setting number `rank`, counted from 0, into `config`.
+    pub fn unrank(&self, mut rank: BigUint, config: &mut Config) {
+        self.descend(config, |level, node| {
+            let with_off = self.size_from(level + 1, self.child(level, node, false));
+            let on = rank >= with_off;
+            if on {
+                rank -= with_off;
+            }
+            on
+        });
+    }
+
+    /// Makes `config` valid with the fewest changes.
+    pub fn repair(&self, config: &mut Config) {
+        let wanted = config.clone();
+        let mut changes = vec![u32::MAX / 2, 0];
+        let cost = |changes: &[u32], level: usize, node, on| {
+            changes[self.child(level, node, on).to_index()] + u32::from(wanted.has(self.options[level]) != on)
+        };
+        for node in self.bdd.pointers().skip(2) {
+            let level = self.level(node);
+            changes.push(cost(&changes, level, node, false).min(cost(&changes, level, node, true)));
+        }
+        self.descend(config, |level, node| cost(&changes, level, node, true) < cost(&changes, level, node, false));
+    }
+
+    /// Whether some valid setting has these literals.
+    pub fn allows(&self, literals: &[super::Literal]) -> bool {
+        let own = literals.iter().filter_map(|&(option, on)| {
+            Some((BddVariable::from_index(self.options.iter().position(|&other| other == option)?), on))
+        });
+        let wanted: Vec<_> = own.collect();
+        let mut reaches = vec![false, true];
+        for node in self.bdd.pointers().skip(2) {
+            let open = |on: bool| {
+                !wanted.contains(&(self.bdd.var_of(node), !on))
+                    && reaches[self.child(self.level(node), node, on).to_index()]
+            };
+            reaches.push(open(false) || open(true));
+        }
+        reaches[self.bdd.root_pointer().to_index()]
+    }
+}
+
+/// Turns formulas into a diagram, or into `None` past the node limit.
+struct Builder<'a> {
+    variables: &'a BddVariableSet,
+    level: &'a dyn Fn(&usize) -> usize,
+    limit: usize,
+}
+
+impl Builder<'_> {
+    fn and(&self, a: &Bdd, b: &Bdd) -> Option<Bdd> {
+        Bdd::binary_op_with_limit(self.limit, a, b, op_function::and)
+    }
+
+    fn or(&self, a: &Bdd, b: &Bdd) -> Option<Bdd> {
+        Bdd::binary_op_with_limit(self.limit, a, b, op_function::or)
+    }
+
+    fn join<'f>(&self, parts: impl Iterator<Item = &'f Formula>, all: bool) -> Option<Bdd> {
+        let mut layer: Vec<Bdd> = parts.map(|part| self.build(part)).collect::<Option<_>>()?;
+        // Joining neighbours in pairs leaves few operations on large diagrams.
+        while layer.len() > 1 {
+            let pairs = layer.chunks(2).map(|pair| match pair {
+                [a, b] if all => self.and(a, b),
+                [a, b] => self.or(a, b),
+                _ => Some(pair[0].clone()),
+            });
+            layer = pairs.collect::<Option<_>>()?;
+        }
+        Some(layer.pop().unwrap_or_else(|| if all { self.variables.mk_true() } else { self.variables.mk_false() }))
+    }
+
+    fn build(&self, formula: &Formula) -> Option<Bdd> {
+        match formula {
+            Formula::On(option) => Some(self.variables.mk_var(BddVariable::from_index((self.level)(option)))),
+            Formula::Not(inner) => Some(self.build(inner)?.not()),
+            Formula::All(parts) => self.join(parts.iter(), true),
+            Formula::Any(parts) => self.join(parts.iter(), false),
+            Formula::AtMostOne(parts) | Formula::ExactlyOne(parts) => {
+                let (mut none, mut one) = (self.variables.mk_true(), self.variables.mk_false());
+                for part in parts {
+                    let on = self.build(part)?;
+                    let off = on.not();
+                    one = self.or(&self.and(&one, &off)?, &self.and(&none, &on)?)?;
+                    none = self.and(&none, &off)?;
+                }
+                if matches!(formula, Formula::ExactlyOne(_)) { Some(one) } else { self.or(&none, &one) }
+            }
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! A set of configurations that can be counted and sampled exactly.
+
+use super::diagram::Diagram;
+use super::{Config, Formula, Literal};
+use crate::error::Result;
+use crate::random::Random;
+use itertools::Itertools;
+use num_bigint::BigUint;
+use num_traits::ToPrimitive;
+use petgraph::unionfind::UnionFind;
+use rand::{Rng, RngExt};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// The valid configurations, given by rules or as a list.
+#[derive(Clone, Debug)]
+pub struct Domain {
+    width: usize,
+    size: BigUint,
+    form: Form,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    /// Sorted, without repeats.
+    Listed(Arc<Vec<Config>>),
+    Ruled(Arc<Factors>),
+}
+
+/// Rules, split into parts that share no option.
+#[derive(Debug)]
+struct Factors {
+    rules: Vec<Formula>,
+    forced: Vec<Literal>,
+    free: Vec<usize>,
+    diagrams: Vec<Diagram>,
+}
+
+impl Domain {
+    pub fn listed(width: usize, mut configs: Vec<Config>) -> Domain {
+        configs.sort_unstable();
+        configs.dedup();
+        Domain { width, size: configs.len().into(), form: Form::Listed(Arc::new(configs)) }
+    }
+
+    pub fn ruled(width: usize, rules: Vec<Formula>) -> Result<Domain> {
+        let (forced, open) = propagate(width, &rules);
+        let mut linked = UnionFind::new(width);
+        let mut loose: Vec<bool> = forced.iter().map(Option::is_none).collect();
+        for rule in &open {
+            for (&a, &b) in rule.variables().into_iter().circular_tuple_windows() {
+                linked.union(a, b);
+                loose[a] = false;
+            }
+        }
+        let mut parts: BTreeMap<usize, Vec<Formula>> = BTreeMap::new();
+        for rule in open {
+            match rule.variables().first().map(|&&option| linked.find(option)) {
+                Some(part) => parts.entry(part).or_default().push(rule),
+                None if rule.holds(&Config::none(0)) => {}
+                None => return Ok(Domain::listed(width, vec![])),
+            }
+        }
+        let diagrams: Vec<Diagram> = parts.values().map(|rules| Diagram::compile(rules)).try_collect()?;
+        let free: Vec<usize> = loose.iter().positions(|&loose| loose).collect();
+        let size = diagrams.iter().map(Diagram::size).product::<BigUint>() << free.len();
+        if size == BigUint::ZERO {
+            return Ok(Domain::listed(width, vec![]));
+        }
+        let forced = forced.iter().enumerate().filter_map(|(option, on)| Some((option, (*on)?))).collect();
+        Ok(Domain { width, size, form: Form::Ruled(Arc::new(Factors { rules, forced, free, diagrams })) })
+    }
+
+    /// The part of this set in which `rule` holds.
+    pub fn narrowed(&self, rule: Formula) -> Result<Domain> {
+        match &self.form {
+            Form::Listed(configs) => {
+                Ok(Domain::listed(self.width, configs.iter().filter(|c| rule.holds(c)).cloned().collect()))
+            }
+            Form::Ruled(factors) => Domain::ruled(self.width, factors.rules.iter().cloned().chain([rule]).collect()),
+        }
+    }
+
+    /// The number of options.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn size(&self) -> &BigUint {
+        &self.size
+    }
+
+    /// The size, rounded.
+    pub fn count(&self) -> f64 {
+        self.size.to_f64().unwrap_or(f64::INFINITY)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.size == BigUint::ZERO
+    }
+
+    pub fn contains(&self, config: &Config) -> bool {
+        match &self.form {
+            Form::Listed(configs) => configs.binary_search(config).is_ok(),
+            Form::Ruled(factors) => factors.rules.iter().all(|rule| rule.holds(config)),
+        }
+    }
+
+    /// Whether some member has these literals, which are about distinct options.
+    pub fn allows(&self, literals: &[Literal]) -> bool {
+        match &self.form {
+            Form::Listed(configs) => configs.iter().any(|config| config.meets(literals)),
+            Form::Ruled(factors) => {
+                literals.iter().all(|&(option, on)| !factors.forced.contains(&(option, !on)))
+                    && factors.diagrams.iter().all(|diagram| diagram.allows(literals))
+            }
+        }
+    }
+
+    /// An exactly uniform member. The set must not be empty.
+    pub fn sample(&self, random: &mut Random) -> Config {
+        match &self.form {
+            Form::Listed(configs) => configs[random.random_range(0..configs.len())].clone(),
+            Form::Ruled(factors) => {
+                let mut config = Config::none(self.width).with(&factors.forced);
+                factors.free.iter().for_each(|&option| config.set(option, random.random()));
+                factors.diagrams.iter().for_each(|diagram| diagram.unrank(below(&diagram.size(), random), &mut config));
+                config
+            }
+        }
+    }
+
+    /// Every member, if there are at most `limit`.
+    pub fn list(&self, limit: usize) -> Option<Vec<Config>> {
+        let size = self.size.to_usize().filter(|&size| size <= limit)?;
+        let factors = match &self.form {
+            Form::Listed(configs) => return Some(configs.to_vec()),
+            Form::Ruled(factors) => factors,
+        };
+        let radices: Vec<usize> =
+            factors.diagrams.iter().map(|diagram| diagram.size().to_usize()).collect::<Option<_>>()?;
+        let member = |mut rank: usize| {
+            let mut config = Config::none(self.width).with(&factors.forced);
+            for &option in &factors.free {
+                config.set(option, rank % 2 == 1);
+                rank /= 2;
+            }
+            for (diagram, radix) in factors.diagrams.iter().zip(&radices) {
+                diagram.unrank((rank % radix).into(), &mut config);
+                rank /= radix;
+            }
+            config
+        };
+        Some((0..size).map(member).collect())
+    }
+
+    /// Every member if there are at most `limit`, and else that many uniform draws.
+    pub fn survey(&self, limit: usize, random: &mut Random) -> Vec<Config> {
+        self.list(limit).unwrap_or_else(|| (0..limit).map(|_| self.sample(random)).collect())
+    }
+
+    /// The members one change away, and two where the first change alone is not valid.
+    pub fn neighbours(&self, config: &Config) -> Vec<Config> {
+        let flip = |config: &Config, option: usize| config.with(&[(option, !config.has(option))]);
+        let (mut valid, stuck): (Vec<_>, Vec<_>) =
+            (0..self.width).map(|option| (option, flip(config, option))).partition(|(_, near)| self.contains(near));
+        for ((_, near), &(second, _)) in stuck.iter().cartesian_product(&stuck).filter(|(a, b)| a.0 < b.0) {
+            valid.extend(Some((second, flip(near, second))).filter(|(_, near)| self.contains(near)));
+        }
+        valid.into_iter().map(|(_, near)| near).collect()
+    }
+
+    /// The member with the fewest differences from `wanted`.
+    pub fn nearest(&self, wanted: &Config) -> Option<Config> {
+        match &self.form {
+            Form::Listed(configs) => configs.iter().min_by_key(|config| config.distance(wanted)).cloned(),
+            Form::Ruled(factors) => {
+                let mut config = wanted.with(&factors.forced);
+                factors.diagrams.iter().for_each(|diagram| diagram.repair(&mut config));
+                Some(config)
+            }
+        }
+    }
+}
+
+/// Applies the rules that fix one option until none is left, which cuts a feature tree apart at its root.
+fn propagate(width: usize, rules: &[Formula]) -> (Vec<Option<bool>>, Vec<Formula>) {
+    let mut forced: Vec<Option<bool>> = vec![None; width];
+    let mut open = rules.to_vec();
+    loop {
+        let known = |&option: &usize| forced[option].map_or(Formula::On(option), Formula::constant);
+        open = open.iter().flat_map(|rule| rule.substitute(&known).conjuncts()).collect();
+        let units: Vec<Literal> = open.iter().filter_map(Formula::as_literal).collect();
+        if units.is_empty() {
+            return (forced, open);
+        }
+        units.into_iter().for_each(|(option, on)| forced[option] = Some(on));
+    }
+}
+
+/// A uniform number under `limit`, by rejection.
+fn below(limit: &BigUint, random: &mut Random) -> BigUint {
+    let mut bytes = vec![0; limit.bits().div_ceil(8) as usize];
+    loop {
+        random.fill_bytes(&mut bytes);
+        let number = BigUint::from_bytes_le(&bytes) >> (bytes.len() as u64 * 8 - limit.bits());
+        if &number < limit {
+            return number;
+        }
+    }
+}

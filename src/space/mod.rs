@@ -1,0 +1,221 @@
+//! Options, rules, exact counting and uniform sampling. Nothing here touches a file or a process.
+
+mod config;
+mod definition;
+mod diagram;
+pub mod dimacs;
+mod domain;
+mod formula;
+mod order;
+mod rules;
+mod syntax;
+
+pub use config::{Config, Literal};
+pub use definition::{Definition, Feature, Rule};
+pub use domain::Domain;
+pub use formula::Formula;
+pub use rules::{Rules, split_names};
+pub use syntax::parse_rule;
+
+use crate::error::{Error, Result, refuse, unknown};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+
+/// The options of a study, their names, and which configurations of them are valid.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub struct Space {
+    /// The features behind each option: several where they always go together.
+    pub options: Vec<Vec<String>>,
+    /// Every feature, also those that do not vary.
+    pub features: Vec<Named>,
+    pub rules: Vec<Rule>,
+    /// Settings and table columns with several values. Each value is a feature `name=value`.
+    pub columns: Vec<String>,
+    /// The default configuration, or the valid one nearest to it.
+    pub defaults: Config,
+    /// Whether `defaults` is exactly what the user has by default.
+    pub has_defaults: bool,
+    shape: Shape,
+    #[serde(skip, default = "no_domain")]
+    pub domain: Domain,
+}
+
+/// A feature, and when it is on in terms of the options.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Named {
+    pub name: String,
+    pub on: Formula,
+    pub implies: Vec<String>,
+}
+
+/// The stored form of a [`Domain`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Shape {
+    Rules(Vec<Formula>),
+    Rows(Vec<Config>),
+}
+
+fn no_domain() -> Domain {
+    Domain::listed(0, vec![])
+}
+
+impl Serialize for Space {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Space::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Space {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut space = Space::deserialize(deserializer)?;
+        let width = space.options.len();
+        space.domain = match &space.shape {
+            Shape::Rules(rules) => Domain::ruled(width, rules.clone()).map_err(serde::de::Error::custom)?,
+            Shape::Rows(rows) => Domain::listed(width, rows.clone()),
+        };
+        Ok(space)
+    }
+}
+
+impl Space {
+    /// A space whose valid configurations are `rows`, over the named features. Also gives each row in terms of the options.
+    pub fn from_rows(names: &[String], rows: &[Config]) -> (Space, Vec<Config>) {
+        let mut alike: HashMap<Config, usize> = HashMap::new();
+        let (mut options, mut leaders, mut features) = (Vec::<Vec<String>>::new(), Vec::new(), Vec::new());
+        for (index, name) in names.iter().enumerate() {
+            let on = if rows.iter().map(|row| row.has(index)).all_equal() {
+                Formula::constant(rows[0].has(index))
+            } else {
+                let option =
+                    *alike.entry(Config::from_fn(rows.len(), |row| rows[row].has(index))).or_insert_with(|| {
+                        leaders.push(index);
+                        options.push(Vec::new());
+                        options.len() - 1
+                    });
+                options[option].push(name.clone());
+                Formula::On(option)
+            };
+            features.push(Named { name: name.clone(), on, implies: vec![] });
+        }
+        let reduced: Vec<Config> =
+            rows.iter().map(|row| Config::from_fn(leaders.len(), |option| row.has(leaders[option]))).collect();
+        let domain = Domain::listed(options.len(), reduced.clone());
+        let defaults = domain.nearest(&Config::none(options.len())).expect("there is a row");
+        let shape = Shape::Rows(domain.list(usize::MAX).unwrap_or_default());
+        (
+            Space { options, features, rules: vec![], columns: vec![], defaults, has_defaults: false, shape, domain },
+            reduced,
+        )
+    }
+
+    /// The number of options.
+    pub fn width(&self) -> usize {
+        self.options.len()
+    }
+
+    /// All that decides what a stored configuration means, and which are valid.
+    pub fn identity(&self) -> String {
+        serde_json::to_string(&(&self.options, &self.features, &self.shape)).expect("a space is plain data")
+    }
+
+    /// Whether the valid configurations are the rows of a table.
+    pub fn is_table(&self) -> bool {
+        matches!(self.shape, Shape::Rows(_))
+    }
+
+    /// The features that are on, with all that they imply.
+    pub fn names(&self, config: &Config) -> Vec<String> {
+        self.features.iter().filter(|feature| feature.on.holds(config)).map(|feature| feature.name.clone()).collect()
+    }
+
+    /// One name for an option.
+    pub fn label(&self, option: usize) -> String {
+        self.options[option].join(" = ")
+    }
+
+    /// The feature with this name.
+    pub fn feature(&self, name: &str) -> Result<&Named> {
+        let found = self.features.iter().find(|feature| feature.name == name);
+        found.ok_or_else(|| unknown("feature", name, self.features.iter().map(|feature| &feature.name)))
+    }
+
+    /// The setting and the value, if this feature is one value of a setting.
+    pub fn choice<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
+        self.columns.iter().find_map(|column| {
+            Some((&name[..name.starts_with(column).then_some(column.len())?], name[column.len()..].strip_prefix('=')?))
+        })
+    }
+
+    /// A rule over names, in terms of the options.
+    pub fn resolve(&self, rule: &Formula<String>) -> Result<Formula> {
+        let meanings: HashMap<&String, &Formula> =
+            rule.variables().into_iter().map(|name| Ok::<_, Error>((name, &self.feature(name)?.on))).try_collect()?;
+        Ok(rule.substitute(&|name| meanings[name].clone()))
+    }
+
+    /// The configuration that Cargo would build for these features, valid or not.
+    /// `default` stands for the default features, and a setting that is not named keeps its default.
+    pub fn config(&self, names: &[impl AsRef<str>]) -> Result<Config> {
+        let mut config = Config::none(self.width());
+        let mut open: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
+        let defaults = self.names(&self.defaults);
+        let named: Vec<&str> = open.iter().filter_map(|name| Some(self.choice(name)?.0)).collect();
+        let asks_defaults = open.contains(&"default") && self.feature("default").is_err();
+        open.retain(|name| !asks_defaults || *name != "default");
+        open.extend(
+            defaults
+                .iter()
+                .map(String::as_str)
+                .filter(|name| self.choice(name).map_or(asks_defaults, |(column, _)| !named.contains(&column))),
+        );
+        let mut seen = std::collections::HashSet::new();
+        while let Some(name) = open.pop() {
+            let feature = self.feature(name)?;
+            if seen.insert(name) {
+                open.extend(feature.implies.iter().map(String::as_str));
+                if let Formula::On(option) = feature.on
+                    && self.options[option].contains(&feature.name)
+                {
+                    config.set(option, true);
+                }
+            }
+        }
+        Ok(config)
+    }
+
+    /// Refuses a configuration that is not valid, or that lacks one of the features asked for.
+    pub fn check(&self, config: &Config, asked: &[impl AsRef<str>]) -> Result<()> {
+        let on = self.names(config);
+        if let Some(name) =
+            asked.iter().map(AsRef::as_ref).find(|&name| name != "default" && !on.iter().any(|other| other == name))
+        {
+            refuse!("`{name}` was not varied in this study, so nothing is known about turning it on");
+        }
+        if self.domain.contains(config) {
+            return Ok(());
+        }
+        match self.rules.iter().find(|rule| self.resolve(&rule.formula).is_ok_and(|formula| !formula.holds(config))) {
+            Some(rule) => refuse!("the feature set [{}] breaks the rule: {}", on.join(","), rule.text),
+            None => refuse!("the feature set [{}] is not a row of the table that was studied", on.join(",")),
+        }
+    }
+
+    /// A condition in words, such as "`simd` on and `std` off".
+    pub fn describe(&self, literals: &[Literal]) -> String {
+        let word = |&(option, on): &Literal| format!("`{}` {}", self.label(option), if on { "on" } else { "off" });
+        if literals.is_empty() { "every configuration".into() } else { literals.iter().map(word).join(" and ") }
+    }
+
+    /// A condition as a rule.
+    pub fn rule_text(&self, literals: &[Literal]) -> String {
+        literals
+            .iter()
+            .map(|&(option, on)| {
+                format!("{}{}", if on { "" } else { "!" }, syntax::quote_name(&self.options[option][0]))
+            })
+            .join(" & ")
+    }
+}

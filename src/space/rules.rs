@@ -1,0 +1,93 @@
+//! The rules that users give, in cargo-hack's words.
+
+use super::{Definition, Formula, Rule};
+use crate::error::Result;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+#[command(next_help_heading = "Which features vary")]
+pub struct Rules {
+    /// Features that are always on
+    #[arg(short = 'F', long, value_name = "FEATURES")]
+    pub features: Vec<String>,
+    /// Vary only these; DEP/FEATURE names a feature of a direct dependency
+    #[arg(long, value_name = "FEATURES")]
+    pub include_features: Vec<String>,
+    /// Do not vary these; they are on only where another feature turns them on
+    #[arg(long, visible_alias = "skip", value_name = "FEATURES")]
+    pub exclude_features: Vec<String>,
+    /// Features that go on and off together
+    #[arg(long, value_name = "FEATURES")]
+    pub group_features: Vec<String>,
+    /// Features of which at most one is on
+    #[arg(long, value_name = "FEATURES")]
+    pub mutually_exclusive_features: Vec<String>,
+    /// Features of which at least one is on
+    #[arg(long, value_name = "FEATURES")]
+    pub at_least_one_of: Vec<String>,
+    /// Any rule, such as 'simd -> (std & !tiny)'
+    #[arg(long, value_name = "EXPR")]
+    pub constraint: Vec<String>,
+}
+
+/// The names in lists that are separated by commas or spaces.
+pub fn split_names(lists: &[String]) -> impl Iterator<Item = &str> {
+    lists.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty())
+}
+
+impl Rules {
+    /// Every name that the rules mention.
+    pub fn mentioned(&self) -> Result<Vec<String>> {
+        let lists = [
+            &self.features,
+            &self.include_features,
+            &self.exclude_features,
+            &self.group_features,
+            &self.mutually_exclusive_features,
+            &self.at_least_one_of,
+        ];
+        let mut names: Vec<String> =
+            lists.into_iter().flat_map(|lists| split_names(lists)).map(str::to_owned).collect();
+        for text in &self.constraint {
+            names.extend(super::parse_rule(text)?.variables().into_iter().cloned());
+        }
+        Ok(names)
+    }
+
+    pub fn apply(&self, mut definition: Definition) -> Result<Definition> {
+        if !self.include_features.is_empty() {
+            definition.features.iter_mut().for_each(|feature| feature.varied = false);
+        }
+        for name in split_names(&self.include_features) {
+            definition.feature(name)?.varied = true;
+        }
+        let has_default = definition.feature("default").is_ok();
+        let is_real = |name: &&str| has_default || *name != "default";
+        for name in split_names(&self.exclude_features).filter(is_real) {
+            definition.feature(name)?.varied = false;
+        }
+        for name in split_names(&self.features) {
+            if is_real(&name) {
+                definition.feature(name)?.always = true;
+            } else {
+                definition.features.iter_mut().for_each(|feature| feature.always |= feature.default);
+            }
+        }
+        type Combine = fn(Vec<Formula<String>>) -> Formula<String>;
+        let together: Combine = |parts| Formula::Any(vec![Formula::All(parts.clone()), !Formula::Any(parts)]);
+        let groups: [(_, _, Combine); 3] = [
+            ("group-features", &self.group_features, together),
+            ("mutually-exclusive-features", &self.mutually_exclusive_features, Formula::AtMostOne),
+            ("at-least-one-of", &self.at_least_one_of, Formula::Any),
+        ];
+        for (flag, lists, combine) in groups {
+            for list in lists.chunks(1) {
+                let formula = combine(Formula::each(split_names(list).unique().map(str::to_owned)));
+                definition.rules.push(Rule { text: format!("{flag} {}", split_names(list).format(",")), formula });
+            }
+        }
+        self.constraint.iter().try_fold(definition, |definition, text| definition.rule(text))
+    }
+}

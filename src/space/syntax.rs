@@ -1,0 +1,83 @@
+//! The text of a rule, such as `simd -> (std & !tiny)`.
+
+use super::Formula;
+use crate::error::{Result, refuse};
+use winnow::ascii::multispace0;
+use winnow::combinator::{alt, delimited, not, opt, preceded, repeat, separated, terminated};
+use winnow::error::EmptyError;
+use winnow::prelude::*;
+use winnow::token::{one_of, take_till};
+
+const MAX_LENGTH: usize = 100_000;
+const MAX_NESTING: usize = 16;
+
+type Named = Formula<String>;
+type Parsed<T> = Result<T, EmptyError>;
+
+/// Reads a rule. From the tightest binding: `!`, `&`, `|`, then `->`, `<->` or `^`.
+pub fn parse_rule(text: &str) -> Result<Named> {
+    if text.len() > MAX_LENGTH {
+        refuse!("a rule is longer than the limit of {MAX_LENGTH} bytes");
+    }
+    let depths = text.chars().scan(0, |depth: &mut usize, c| {
+        *depth = (*depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+        Some(*depth)
+    });
+    if depths.max().unwrap_or(0) > MAX_NESTING {
+        refuse!("a rule nests parentheses deeper than the limit of {MAX_NESTING}");
+    }
+    match terminated(relation, multispace0).parse(text) {
+        Ok(formula) => Ok(formula),
+        Err(error) => refuse!(
+            "cannot read the rule `{text}` at column {}; write feature names joined by !, &, |, ->, <-> and parentheses",
+            text[..error.offset()].chars().count() + 1
+        ),
+    }
+}
+
+/// A name as it must be written in a rule.
+pub fn quote_name(name: &str) -> String {
+    let plain = name.chars().all(is_name_char) && !["and", "or", "not"].contains(&name);
+    if plain { name.to_owned() } else { format!("\"{name}\"") }
+}
+
+fn is_name_char(c: char) -> bool {
+    !c.is_whitespace() && !"!&|()<>^,\"'".contains(c)
+}
+
+fn bare_name<'a>(input: &mut &'a str) -> Parsed<&'a str> {
+    repeat::<_, _, (), _, _>(1.., preceded(not(alt(("->", "=>"))), one_of(is_name_char))).take().parse_next(input)
+}
+
+fn token<'a>(symbol: &'static str, word: &'static str) -> impl Parser<&'a str, (), EmptyError> {
+    preceded(multispace0, alt(((symbol, opt(symbol)).void(), bare_name.verify(move |name: &str| name == word).void())))
+}
+
+fn relation(input: &mut &str) -> Parsed<Named> {
+    let left = disjunction(input)?;
+    let operator = preceded(multispace0, alt(("<->", "<=>", "->", "=>", "^")));
+    Ok(match opt((operator, disjunction)).parse_next(input)? {
+        None => left,
+        Some(("->" | "=>", right)) => left.implies(right),
+        Some(("^", right)) => Formula::ExactlyOne(vec![left, right]),
+        Some((_, right)) => Formula::ExactlyOne(vec![left, !right]),
+    })
+}
+
+fn disjunction(input: &mut &str) -> Parsed<Named> {
+    let conjunction = separated(1.., negation, token("&", "and")).map(|parts| join(parts, Formula::All));
+    separated(1.., conjunction, token("|", "or")).map(|parts| join(parts, Formula::Any)).parse_next(input)
+}
+
+fn join(mut parts: Vec<Named>, many: fn(Vec<Named>) -> Named) -> Named {
+    if parts.len() == 1 { parts.remove(0) } else { many(parts) }
+}
+
+fn negation(input: &mut &str) -> Parsed<Named> {
+    let sign = alt(("!", bare_name.verify(|name: &str| name == "not")));
+    let signs: usize = repeat(0.., preceded(multispace0, sign)).parse_next(input)?;
+    let name =
+        alt((delimited('"', take_till(1.., '"'), '"'), bare_name)).map(|name: &str| Formula::On(name.to_owned()));
+    let atom = preceded(multispace0, alt((delimited('(', relation, (multispace0, ')')), name))).parse_next(input)?;
+    Ok(if signs % 2 == 1 { !atom } else { atom })
+}

@@ -1,0 +1,129 @@
+//! What a study keeps on disk, in its output folder.
+
+pub mod fingerprint;
+pub mod journal;
+
+use crate::error::{At, Result, refuse};
+use crate::study::Findings;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// The version of every file that is stored.
+pub const FORMAT: u32 = 1;
+const LOCK: &str = ".fourier-lock";
+pub const MODEL: &str = "model.json";
+pub const PAGE: &str = "report.html";
+const LOGS: &str = "logs";
+
+/// An output folder, locked for this process.
+pub struct Store {
+    pub dir: PathBuf,
+    _lock: File,
+}
+
+impl Store {
+    pub fn open(dir: &Path) -> Result<Store> {
+        create_ignored(dir)?;
+        let path = dir.join(LOCK);
+        let lock = File::create(&path).at(&path)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Store { dir: dir.into(), _lock: lock }),
+            Err(TryLockError::WouldBlock) => {
+                refuse!("another run is using {}; wait for it, or pass another --out", dir.display())
+            }
+            Err(TryLockError::Error(error)) => Err(error).at(path),
+        }
+    }
+
+    /// Whether a path is output of some study, and so not a source.
+    pub fn owns(path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let ours = [LOCK, MODEL, PAGE, LOGS, ".gitignore"].contains(&&*name)
+            || name.ends_with(".jsonl")
+            || name.starts_with(".tmp");
+        ours && path.with_file_name(LOCK).exists()
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.dir.join(LOGS)
+    }
+}
+
+/// Makes a folder. One that is new ignores itself in git; one that the user made is left as it is.
+pub fn create_ignored(dir: &Path) -> Result<()> {
+    if !dir.is_dir() {
+        fs::create_dir_all(dir).at(dir)?;
+        fs::write(dir.join(".gitignore"), "*\n").at(dir)?;
+    }
+    Ok(())
+}
+
+/// Replaces a file in one step, so that a crash or a full disk leaves the old one whole.
+pub fn write_whole(path: &Path, contents: &[u8]) -> Result<()> {
+    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut file = tempfile::Builder::new().make_in(dir, |path| File::create_new(path)).at(path)?;
+    file.write_all(contents).at(path)?;
+    file.as_file().sync_all().at(path)?;
+    file.persist(path).map(drop).at(path)
+}
+
+#[derive(Serialize, Deserialize)]
+struct Version {
+    format: u32,
+}
+
+/// Parses a stored document, after making sure that this version knows its format.
+fn parse_versioned<T: DeserializeOwned>(path: &Path, json: &[u8]) -> Result<T> {
+    let damaged = |error| {
+        crate::Error::Input(format!("{} is damaged, or was not written by cargo-fourier: {error}", path.display()))
+    };
+    let Version { format } = serde_json::from_slice(json).map_err(damaged)?;
+    if format != FORMAT {
+        refuse!(
+            "{} has format version {format}, and this cargo-fourier reads version {FORMAT}; upgrade it",
+            path.display()
+        );
+    }
+    serde_json::from_slice(json).map_err(damaged)
+}
+
+#[derive(Serialize, Deserialize)]
+struct ModelFile<'a> {
+    format: u32,
+    /// Of the text of `findings`: a damaged model must not go on being called certified.
+    checksum: String,
+    #[serde(borrow)]
+    findings: &'a serde_json::value::RawValue,
+}
+
+/// A hash of JSON text that survives pretty-printing.
+fn checksum(json: &str) -> String {
+    let compact: Vec<u8> = json.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    blake3::hash(&compact).to_hex()[..16].to_owned()
+}
+
+pub fn save_model(path: &Path, findings: &Findings) -> Result<()> {
+    let findings = serde_json::value::to_raw_value(findings).at(path)?;
+    write_whole(
+        path,
+        &serde_json::to_vec(&ModelFile { format: FORMAT, checksum: checksum(findings.get()), findings: &findings })
+            .at(path)?,
+    )
+}
+
+pub fn load_model(path: &Path) -> Result<Findings> {
+    let text = crate::text::read(path, bytesize::ByteSize::gb(1))?;
+    parse_versioned::<Version>(path, text.as_bytes())?;
+    let intact =
+        serde_json::from_str::<ModelFile>(&text).ok().filter(|file| file.checksum == checksum(file.findings.get()));
+    match intact.map(|file| serde_json::from_str(file.findings.get())) {
+        Some(Ok(findings)) => Ok(findings),
+        _ => refuse!(
+            "{} is damaged, or is not a model; run the study again to write it anew from the measurements",
+            path.display()
+        ),
+    }
+}

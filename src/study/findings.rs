@@ -1,0 +1,127 @@
+//! What a study found. This is what `model.json` holds, and all that reports and predictions are made from.
+
+use super::fitted::Fitted;
+use super::session::{Limit, Session};
+use crate::error::Result;
+use crate::oracle::Stage;
+use crate::space::{Config, Literal, Space};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub struct Findings {
+    /// What was measured, in words.
+    pub subject: String,
+    pub space: Space,
+    pub higher_is_better: bool,
+    /// Whether the space is only the rows that happened to be measured, so that any other row may be predicted.
+    pub accepts_any_row: bool,
+    /// Configurations with a value, and those of them that came from an earlier run.
+    pub measured: usize,
+    pub reused: usize,
+    /// Samples with repeats, which only Algorithm 1 takes.
+    pub samples: Option<usize>,
+    pub failed: Vec<Failed>,
+    pub unmeasurable: Vec<Unmeasurable>,
+    /// Conditions under which nothing worked. The models do not cover them.
+    pub broken: Vec<Vec<Literal>>,
+    /// The number of valid configurations outside those conditions, in decimal.
+    pub covered: String,
+    /// What stopped the study before it had its answer.
+    pub limit: Option<Limit>,
+    pub metrics: Vec<Fitted>,
+}
+
+/// A configuration that gave no value.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Failed {
+    pub config: Config,
+    pub stage: Stage,
+    pub reason: String,
+}
+
+/// A feature that cannot really be turned off in this subject.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unmeasurable {
+    pub feature: String,
+    /// Whether some of its work can still be measured.
+    pub partly: bool,
+    pub reason: String,
+}
+
+impl Findings {
+    pub(super) fn new(
+        session: &Session,
+        metrics: Vec<Fitted>,
+        reused: usize,
+        limit: Option<Limit>,
+    ) -> Result<Findings> {
+        let (ledger, space) = (&session.ledger, session.space);
+        let successes: Vec<&Config> = ledger.successes().collect();
+        let failed: Vec<Failed> = ledger
+            .failures()
+            .map(|(config, failure)| Failed {
+                config: config.clone(),
+                stage: failure.stage,
+                reason: failure.reason.clone(),
+            })
+            .collect();
+        let explain = |fitted: Fitted| fitted.explained(space, ledger.domain(), &successes, &failed);
+        Ok(Findings {
+            metrics: metrics.into_par_iter().map(explain).collect::<Result<_>>()?,
+            measured: successes.len(),
+            reused,
+            failed,
+            broken: ledger.rules().to_vec(),
+            covered: ledger.domain().size().to_string(),
+            limit,
+            ..Findings::empty(space)
+        })
+    }
+
+    pub(super) fn empty(space: &Space) -> Findings {
+        Findings {
+            subject: String::new(),
+            space: space.clone(),
+            higher_is_better: false,
+            accepts_any_row: false,
+            measured: 0,
+            reused: 0,
+            samples: None,
+            failed: vec![],
+            unmeasurable: vec![],
+            broken: vec![],
+            covered: space.domain.size().to_string(),
+            limit: None,
+            metrics: vec![],
+        }
+    }
+
+    /// Whether the study got the answer that it was asked for.
+    pub fn is_complete(&self) -> bool {
+        self.limit.is_none()
+            && self.metrics.iter().all(|fitted| fitted.certificate.is_none_or(|certificate| certificate.certified))
+    }
+
+    /// Why the models say nothing about a valid configuration, if they do not.
+    pub fn why_uncovered(&self, config: &Config) -> Option<String> {
+        let broken = self.broken.iter().find(|literals| config.meets(literals));
+        let failed = || {
+            self.failed
+                .iter()
+                .find(|failed| failed.config == *config)
+                .map(|failed| format!("it failed: {}", failed.reason))
+        };
+        broken.map(|literals| format!("nothing with {} worked", self.space.describe(literals))).or_else(failed)
+    }
+
+    /// Keeps only the metrics with these names.
+    pub fn select(&mut self, names: &[String]) -> Result<()> {
+        let known = || self.metrics.iter().map(|fitted| &fitted.metric.name);
+        if let Some(name) = names.iter().find(|name| !known().any(|other| other == *name)) {
+            return Err(crate::error::unknown("metric", name, known()));
+        }
+        self.metrics.retain(|fitted| names.is_empty() || names.contains(&fitted.metric.name));
+        Ok(())
+    }
+}

@@ -1,0 +1,275 @@
+//! The append-only record of a study: what was planned, in order, and what came of it.
+
+use crate::certificate::Tally;
+use crate::error::{Result, refuse};
+use crate::oracle::Failure;
+use crate::space::{Config, Domain, Formula, Literal};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+/// One line of the ledger.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Protocol(Protocol),
+    Metric(Metric),
+    Plan(Plan),
+    Outcome {
+        config: Config,
+        outcome: Outcome,
+    },
+    /// A cheap check made to explain failures. It has no value and stays in the pool.
+    Probe {
+        config: Config,
+        passed: bool,
+    },
+    /// Configurations with all of these literals are no longer drawn.
+    Never(Vec<Literal>),
+}
+
+/// How values are measured, frozen after the pilot.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Protocol {
+    pub reference: Config,
+    /// Rounds for metrics that vary between runs.
+    pub rounds: usize,
+}
+
+/// A metric and its noise, frozen when it is first seen.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Metric {
+    pub name: String,
+    pub unit: String,
+    /// The reference's value, to which drift is corrected.
+    pub baseline: Option<f64>,
+    /// Whether runs of one configuration differ.
+    pub varies: bool,
+    /// The standard error of a recorded value, in the metric's unit.
+    pub noise: f64,
+}
+
+impl Metric {
+    /// W: the spread counts as at least this, or pure noise could never be certified.
+    pub fn floor(&self) -> f64 {
+        Metric::floor_of(self.noise)
+    }
+
+    pub(super) fn floor_of(noise: f64) -> f64 {
+        12.0 * noise
+    }
+}
+
+/// A batch. It is on record before any of it is measured, so an interruption cannot change a draw.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    /// Picked on purpose: they train the model and carry no stake.
+    pub chosen: Vec<Config>,
+    /// Uniform draws from what was left, in order.
+    pub drawn: Vec<Config>,
+    /// The goal at the time, which decides the stakes.
+    pub gamma: f64,
+    pub seed: u64,
+}
+
+impl Plan {
+    pub fn configs(&self) -> impl Iterator<Item = &Config> {
+        self.chosen.iter().chain(&self.drawn)
+    }
+}
+
+/// What measuring a configuration gave.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Measured { values: BTreeMap<String, f64>, identity: Option<String> },
+    Failed(Failure),
+}
+
+type Sink = Box<dyn FnMut(&Record) -> Result<()> + Send + Sync>;
+
+/// The state that the records so far add up to.
+pub struct Ledger {
+    sink: Sink,
+    domain: Domain,
+    protocol: Option<Protocol>,
+    metrics: Vec<Metric>,
+    /// Each with the pool and the exclusions at its start.
+    plans: Vec<(Plan, Tally)>,
+    planned: HashSet<Config>,
+    outcomes: HashMap<Config, Outcome>,
+    probes: Vec<(Config, bool)>,
+    rules: Vec<Vec<Literal>>,
+    tally: Tally,
+}
+
+impl Ledger {
+    /// An empty ledger that lives in memory.
+    pub fn new(domain: &Domain) -> Ledger {
+        Ledger {
+            sink: Box::new(|_| Ok(())),
+            domain: domain.clone(),
+            protocol: None,
+            metrics: vec![],
+            plans: vec![],
+            planned: HashSet::new(),
+            outcomes: HashMap::new(),
+            probes: vec![],
+            rules: vec![],
+            tally: Tally { pool: domain.count(), ..Tally::default() },
+        }
+    }
+
+    /// Sends every further record to `sink` as well.
+    pub fn write_to(&mut self, sink: impl FnMut(&Record) -> Result<()> + Send + Sync + 'static) {
+        self.sink = Box::new(sink);
+    }
+
+    /// Adds a record, unless it would change the past.
+    pub fn append(&mut self, record: Record) -> Result<()> {
+        self.admit(&record)?;
+        (self.sink)(&record)?;
+        match record {
+            Record::Protocol(protocol) => self.protocol = Some(protocol),
+            Record::Metric(metric) => self.metrics.push(metric),
+            Record::Plan(plan) => {
+                self.planned.extend(plan.configs().cloned());
+                let count = plan.configs().count() as f64;
+                self.plans.push((plan, self.tally));
+                self.tally.pool -= count;
+            }
+            Record::Outcome { config, outcome } => drop(self.outcomes.insert(config, outcome)),
+            Record::Probe { config, passed } => self.probes.push((config, passed)),
+            Record::Never(literals) => {
+                self.domain = self.domain.narrowed(!Formula::all_of(&literals))?;
+                let pool = self.domain.count()
+                    - self.planned.iter().filter(|config| self.domain.contains(config)).count() as f64;
+                self.tally = Tally { pool, excluded: self.tally.excluded + (self.tally.pool - pool), ..self.tally };
+                self.rules.push(literals);
+            }
+        }
+        Ok(())
+    }
+
+    fn admit(&self, record: &Record) -> Result<()> {
+        let width = self.domain.width();
+        let sound = match record {
+            Record::Protocol(protocol) => self.protocol.is_none() && protocol.reference.fits(width),
+            Record::Metric(metric) => self.metric(&metric.name).is_none(),
+            Record::Plan(plan) => {
+                itertools::Itertools::all_unique(&mut plan.configs())
+                    && plan.configs().all(|config| config.fits(width) && self.is_open(config))
+            }
+            Record::Outcome { config, .. } => self.planned.contains(config) && !self.outcomes.contains_key(config),
+            Record::Probe { config, .. } => config.fits(width),
+            Record::Never(literals) => {
+                literals.iter().all(|&(option, _)| option < width)
+                    && self.pending().is_empty()
+                    && !self.successes().any(|config| config.meets(literals))
+            }
+        };
+        if !sound {
+            refuse!("a record contradicts the ones before it");
+        }
+        Ok(())
+    }
+
+    /// The valid configurations, less what inferred rules exclude.
+    pub fn domain(&self) -> &Domain {
+        &self.domain
+    }
+
+    /// Whether a configuration is in the pool: valid, and not yet planned.
+    pub fn is_open(&self, config: &Config) -> bool {
+        !self.planned.contains(config) && self.domain.contains(config)
+    }
+
+    /// The pool and the exclusions now.
+    pub fn tally(&self) -> Tally {
+        self.tally
+    }
+
+    pub fn protocol(&self) -> Option<&Protocol> {
+        self.protocol.as_ref()
+    }
+
+    pub fn metrics(&self) -> &[Metric] {
+        &self.metrics
+    }
+
+    pub fn metric(&self, name: &str) -> Option<&Metric> {
+        self.metrics.iter().find(|metric| metric.name == name)
+    }
+
+    pub fn plans(&self) -> &[(Plan, Tally)] {
+        &self.plans
+    }
+
+    pub fn probes(&self) -> &[(Config, bool)] {
+        &self.probes
+    }
+
+    pub fn rules(&self) -> &[Vec<Literal>] {
+        &self.rules
+    }
+
+    /// The number of configurations planned, measured or not.
+    pub fn tried(&self) -> usize {
+        self.planned.len()
+    }
+
+    pub fn outcome(&self, config: &Config) -> Option<&Outcome> {
+        self.outcomes.get(config)
+    }
+
+    pub fn value(&self, config: &Config, metric: &str) -> Option<f64> {
+        match self.outcome(config)? {
+            Outcome::Measured { values, .. } => values.get(metric).copied(),
+            Outcome::Failed(_) => None,
+        }
+    }
+
+    /// Every outcome, in the order of planning.
+    pub fn outcomes(&self) -> impl Iterator<Item = (&Config, &Outcome)> {
+        self.plans
+            .iter()
+            .flat_map(|(plan, _)| plan.configs())
+            .filter_map(|config| Some((config, self.outcome(config)?)))
+    }
+
+    pub fn successes(&self) -> impl Iterator<Item = &Config> {
+        self.outcomes().filter(|(_, outcome)| matches!(outcome, Outcome::Measured { .. })).map(|(config, _)| config)
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = (&Config, &Failure)> {
+        self.outcomes().filter_map(|(config, outcome)| match outcome {
+            Outcome::Failed(failure) => Some((config, failure)),
+            Outcome::Measured { .. } => None,
+        })
+    }
+
+    /// One metric's values, in the order of planning.
+    pub fn data(&self, metric: &str) -> Vec<(Config, f64)> {
+        self.successes().filter_map(|config| Some((config.clone(), self.value(config, metric)?))).collect()
+    }
+
+    /// What the first unfinished plan still lacks.
+    pub fn pending(&self) -> Vec<Config> {
+        let mut lacking = self.plans.iter().map(|(plan, _)| {
+            plan.configs().filter(|config| !self.outcomes.contains_key(config)).cloned().collect::<Vec<_>>()
+        });
+        lacking.find(|configs| !configs.is_empty()).unwrap_or_default()
+    }
+
+    /// Fills `plan` with up to `count` uniform draws from the pool, without replacement.
+    /// Draw number k has its own stream, so the draws do not depend on how they are batched.
+    pub fn draw(&self, plan: &mut Plan, count: usize) {
+        let earlier: usize = self.plans.iter().map(|(plan, _)| plan.drawn.len()).sum();
+        let room = self.tally.pool - plan.chosen.len() as f64;
+        for number in earlier..earlier + count.min(room as usize) {
+            let mut random = crate::random::stream(plan.seed, "draw", number);
+            let fresh = std::iter::repeat_with(|| self.domain.sample(&mut random))
+                .find(|config| self.is_open(config) && !plan.configs().any(|other| other == config));
+            plan.drawn.extend(fresh);
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The measuring protocol: shuffled rounds beside a reference, with no build running. It never sees a prediction.
+
+use super::ledger::{Ledger, Metric, Outcome, Protocol, Record};
+use super::rounds::{Rounds, Series};
+use crate::error::Result;
+use crate::oracle::{Attempt, Oracle, Prepared, Reading, convert};
+use crate::random::stream;
+use crate::space::Config;
+use crate::stats::{extent, median};
+use itertools::Itertools;
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+/// A median of this many outvotes two stalls.
+const FEWEST_ROUNDS: usize = 5;
+const MOST_ROUNDS: usize = 15;
+/// Rounds beyond the fewest are added only while one configuration's runs fit in this time.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// This many rounds of equal values show that a metric has no noise.
+const ROUNDS_TO_SEE_NOISE: usize = 3;
+
+/// Measures `configs`, which are planned and have no outcome, and records each outcome.
+pub fn measure(ledger: &mut Ledger, oracle: &mut dyn Oracle, configs: &[Config]) -> Result<()> {
+    if oracle.is_recorded() {
+        return look_up(ledger, oracle, configs);
+    }
+    let reference = ledger.protocol().map(|protocol| protocol.reference.clone());
+    let batch: Vec<Config> = configs.iter().chain(&reference).unique().cloned().collect();
+    let mut ready: Vec<(Config, Prepared)> = Vec::new();
+    for (config, attempt) in batch.iter().zip(oracle.prepare(&batch)?) {
+        match attempt {
+            Ok(prepared) if configs.contains(config) => ready.push((config.clone(), prepared)),
+            Err(failure) if configs.contains(config) => record(ledger, config, Outcome::Failed(failure))?,
+            Err(failure) => return Err(Rounds::lost_reference(&failure)),
+            Ok(_) => {}
+        }
+    }
+    // Equal executables share one measurement.
+    let mut twins: HashMap<String, Config> = HashMap::new();
+    for (config, outcome) in ledger.outcomes() {
+        if let Outcome::Measured { identity: Some(identity), .. } = outcome {
+            twins.entry(identity.clone()).or_insert_with(|| config.clone());
+        }
+    }
+    let mut twin_of = |(config, prepared): &(Config, Prepared)| {
+        prepared
+            .identity
+            .clone()
+            .map_or(config.clone(), |identity| twins.entry(identity).or_insert_with(|| config.clone()).clone())
+    };
+    let twins: Vec<Config> = ready.iter().map(&mut twin_of).collect();
+    let distinct: Vec<Config> =
+        ready.iter().zip(&twins).filter(|((config, _), twin)| config == *twin).map(|(_, twin)| twin.clone()).collect();
+    let mut values = run_rounds(ledger, oracle, distinct, reference)?;
+    declare_once_only(ledger, &ready.iter().flat_map(|(_, prepared)| &prepared.readings).collect_vec())?;
+    for ((config, prepared), twin) in ready.into_iter().zip(twins) {
+        let measured =
+            values.remove(&config).unwrap_or_else(|| match ledger.outcome(&twin).expect("a twin comes first") {
+                Outcome::Measured { values, .. } => Ok(values.clone()),
+                Outcome::Failed(failure) => Err(failure.clone()),
+            });
+        let outcome = measured.map_or_else(Outcome::Failed, |mut values| {
+            values.extend(prepared.readings.into_iter().map(|reading| (reading.name, reading.value)));
+            Outcome::Measured { values, identity: prepared.identity }
+        });
+        record(ledger, &config, outcome)?;
+    }
+    Ok(())
+}
+
+fn record(ledger: &mut Ledger, config: &Config, outcome: Outcome) -> Result<()> {
+    ledger.append(Record::Outcome { config: config.clone(), outcome })
+}
+
+fn look_up(ledger: &mut Ledger, oracle: &mut dyn Oracle, configs: &[Config]) -> Result<()> {
+    for config in configs {
+        let readings = oracle.run(config)?.map_err(|failure| crate::Error::Unmeasurable(failure.reason))?;
+        declare_once_only(ledger, &readings.iter().collect_vec())?;
+        let values = readings.into_iter().map(|reading| (reading.name, reading.value)).collect();
+        record(ledger, config, Outcome::Measured { values, identity: None })?;
+    }
+    Ok(())
+}
+
+fn declare_once_only(ledger: &mut Ledger, readings: &[&Reading]) -> Result<()> {
+    for Reading { name, unit, value, imprecision } in readings {
+        if !value.is_finite() {
+            return Err(crate::Error::Unmeasurable(format!("`{name}` is {value}, which is not a finite number")));
+        }
+        if ledger.metric(name).is_none() {
+            let typical = median(readings.iter().filter(|other| &other.name == name).map(|other| other.value.abs()));
+            ledger.append(Record::Metric(Metric {
+                name: name.clone(),
+                unit: unit.clone(),
+                baseline: None,
+                varies: false,
+                noise: imprecision * typical,
+            }))?;
+        }
+    }
+    Ok(())
+}
+
+type Values = HashMap<Config, Attempt<BTreeMap<String, f64>>>;
+
+fn run_rounds(
+    ledger: &mut Ledger,
+    oracle: &mut dyn Oracle,
+    configs: Vec<Config>,
+    reference: Option<Config>,
+) -> Result<Values> {
+    if configs.is_empty() {
+        return Ok(Values::new());
+    }
+    let mut rounds = Rounds::new(configs, reference, stream(0, "rounds", ledger.tried()));
+    let started = Instant::now();
+    rounds.extend_to(1, oracle)?;
+    let run_time = started.elapsed() / rounds.runs().max(1) as u32;
+    let Some(reference) = rounds.reference().cloned() else { return Ok(rounds.failures()) };
+    if rounds.series().iter().any(|series| ledger.metric(&series.name).is_none()) {
+        rounds.extend_to(ROUNDS_TO_SEE_NOISE, oracle)?;
+    }
+    let varies = |series: &Series| series.varies() || ledger.metric(&series.name).is_some_and(|metric| metric.varies);
+    let noisy = rounds.series().iter().any(varies);
+    if noisy {
+        rounds.extend_to(FEWEST_ROUNDS, oracle)?;
+    }
+    if ledger.protocol().is_none() {
+        let affordable = (PATIENCE.as_secs_f64() / run_time.as_secs_f64()) as usize;
+        let wanted = if noisy {
+            median(rounds.series().iter().filter(|series| series.varies()).map(rounds_called_for)) as usize
+        } else {
+            0
+        };
+        ledger.append(Record::Protocol(Protocol {
+            reference,
+            rounds: wanted.min(affordable).clamp(FEWEST_ROUNDS, MOST_ROUNDS) | 1,
+        }))?;
+    }
+    let count = ledger.protocol().map_or(FEWEST_ROUNDS, |protocol| protocol.rounds);
+    if noisy {
+        rounds.extend_to(count, oracle)?;
+    }
+    let mut values = rounds.failures();
+    for series in rounds.series() {
+        if ledger.metric(&series.name).is_none() {
+            let (name, unit, baseline) = (series.name.clone(), series.unit.clone(), series.baseline());
+            ledger.append(Record::Metric(Metric {
+                name,
+                unit,
+                baseline,
+                varies: series.varies(),
+                noise: series.standard_error(count),
+            }))?;
+        }
+        let metric = ledger.metric(&series.name).expect("it was just declared");
+        let factor = convert(&series.unit, &metric.unit, &series.name)?;
+        for (config, runs) in series.corrected(metric.baseline.map(|baseline| baseline / factor)) {
+            if let Ok(values) = values.entry(config).or_insert_with(|| Ok(BTreeMap::new())) {
+                values.insert(series.name.clone(), median(runs) * factor);
+            }
+        }
+    }
+    for config in rounds.configs() {
+        values.entry(config.clone()).or_insert_with(|| Ok(BTreeMap::new()));
+    }
+    Ok(values)
+}
+
+/// The rounds that bring the noise floor under the spread seen.
+fn rounds_called_for(series: &Series) -> f64 {
+    let (low, high) = extent(series.corrected(series.baseline()).into_iter().map(|(_, runs)| median(runs)));
+    (Metric::floor_of(series.standard_error(1)) / (high - low)).powi(2).min(MOST_ROUNDS as f64).ceil()
+}

@@ -1,0 +1,20 @@
+//! The jobs, each a loop over an [`Oracle`](crate::Oracle).
+
+mod broken;
+mod findings;
+mod fit;
+mod fitted;
+mod learn;
+pub mod ledger;
+mod meter;
+mod paper;
+mod rounds;
+mod session;
+mod track;
+
+pub use findings::{Failed, Findings, Unmeasurable};
+pub use fit::fit;
+pub use fitted::{Effect, Fitted, Predictor, Spectrum, Verdict};
+pub use learn::Goal;
+pub use paper::Paper;
+pub use session::{Limit, MAX_OPTIONS, Session, Status};

@@ -1,0 +1,233 @@
+//! One metric's way through the ledger: predict, then see the value, then train.
+//!
+//! A track is a function of the ledger's records in order, so a resumed study rebuilds the very same models and stakes.
+
+use super::ledger::{Ledger, Metric, Plan};
+use crate::certificate::{Averaged, Bet, Certificate, Draw, History, Tally, delta_of_look, loss};
+use crate::model::{Blend, Effort, Learner, Model};
+use crate::random::stream;
+use crate::space::{Config, Domain};
+use crate::stats::{extent, mean};
+use std::collections::HashSet;
+
+/// The configurations on which the bound is estimated between proofs.
+const SCREEN: usize = 1024;
+/// Near 1 each draw counts fully; at 1 a single error of the whole spread would end all hope.
+const STAKE: f64 = 0.98;
+/// With fewer measurements, the leave-one-out error says little.
+const FEWEST_FOR_A_STAKE: f64 = 14.0;
+/// The share by which pulling may raise the model's estimated squared error.
+const PRICE_OF_PULL: f64 = 0.15;
+/// Sampling the gap costs about 300 / probes of the bound, so this keeps it to 3% of γ.
+const PROBES_AT_GAMMA_ONE: f64 = 10_000.0;
+
+pub struct Track {
+    pub metric: Metric,
+    pub data: Vec<(Config, f64)>,
+    /// Fitted on all of `data`.
+    pub model: Option<Model>,
+    /// Each uniform draw's prediction and value.
+    pub forecasts: Vec<(f64, f64)>,
+    /// The estimated bound after each batch, by the number measured.
+    pub progress: Vec<(usize, f64)>,
+    /// What `model` predicts for each measurement without it, and the measurement.
+    left_out: Vec<(f64, f64)>,
+    learner: Learner,
+    plans_done: usize,
+    tried: HashSet<Config>,
+    draws: Vec<Draw>,
+    /// The models that carried a stake, with their predictions on `screen`.
+    staked: Vec<(Model, Vec<f64>)>,
+    screen: Vec<Config>,
+    now: Tally,
+    may_fail: bool,
+}
+
+impl Track {
+    pub fn new(metric: Metric, domain: &Domain, may_fail: bool) -> Track {
+        Track {
+            metric,
+            data: vec![],
+            model: None,
+            forecasts: vec![],
+            progress: vec![],
+            left_out: vec![],
+            learner: Learner::new(domain.width()),
+            plans_done: 0,
+            tried: HashSet::new(),
+            draws: vec![],
+            staked: vec![],
+            screen: domain.survey(SCREEN, &mut stream(0, "screen", 0)),
+            now: Tally { pool: domain.count(), ..Tally::default() },
+            may_fail,
+        }
+    }
+
+    /// Scores the finished plans in order, and stops at the first gap.
+    pub fn catch_up(&mut self, ledger: &Ledger, gamma: f64, delta: f64) {
+        loop {
+            let next = ledger.plans().get(self.plans_done);
+            self.now = Tally { measured: self.data.len() as f64, ..next.map_or(ledger.tally(), |(_, start)| *start) };
+            if self.progress.len() == self.plans_done {
+                self.progress.push((self.data.len(), self.estimate(ledger.domain(), gamma, delta)));
+            }
+            let Some((plan, start)) =
+                next.filter(|(plan, _)| plan.configs().all(|config| ledger.outcome(config).is_some()))
+            else {
+                return;
+            };
+            self.score(plan, *start, plan.configs().map(|config| ledger.value(config, &self.metric.name)).collect());
+            self.plans_done += 1;
+        }
+    }
+
+    /// The latest estimate of the bound.
+    pub fn bound(&self) -> f64 {
+        self.progress.last().map_or(f64::INFINITY, |(_, bound)| *bound)
+    }
+
+    fn score(&mut self, plan: &Plan, start: Tally, values: Vec<Option<f64>>) {
+        // The model and the stake are fixed here, before anything about this plan is looked at.
+        let stake = self.stake(plan.gamma, start.pool);
+        let predictions = self.model.as_ref().map(|model| model.predict(&plan.drawn));
+        let known = self.data.len();
+        for (index, (config, value)) in plan.configs().zip(values).enumerate() {
+            if let Some(number) = index.checked_sub(plan.chosen.len()) {
+                let forecast = predictions.as_ref().map(|predictions| predictions[number]).zip(value);
+                let error = forecast.map_or(0.0, |(predicted, value)| value - predicted);
+                let before = Tally { pool: start.pool - index as f64, measured: self.data.len() as f64, ..start };
+                self.draws.push(Draw { before, bet: value.map(|_| Bet { model: self.staked.len(), stake, error }) });
+                self.forecasts.extend(forecast);
+            }
+            self.tried.insert(config.clone());
+            self.data.extend(value.map(|value| (config.clone(), value)));
+        }
+        if let Some(model) = self.model.as_ref().filter(|_| stake > 0.0 && !plan.drawn.is_empty()) {
+            self.staked.push((model.clone(), model.predict(&self.screen)));
+        }
+        if self.data.len() > known {
+            self.left_out = self.model.insert(self.learner.fit(&self.data, Effort::Quick)).left_out();
+        }
+    }
+
+    /// A draw helps the bound once the model is well inside γ. The longer that takes, the less is asked.
+    pub fn stake(&self, gamma: f64, pool: f64) -> f64 {
+        let count = self.data.len() as f64;
+        if count < FEWEST_FOR_A_STAKE {
+            return 0.0;
+        }
+        let expected = mean(self.left_out.iter().map(|(predicted, value)| loss(predicted - value, self.spread())))
+            * pool
+            / (pool + count);
+        let strictness = if self.staked.is_empty() { 0.5 } else { 0.9 };
+        if expected <= gamma * (strictness + count / 400.0).min(0.9) { STAKE } else { 0.0 }
+    }
+
+    pub fn has_staked(&self) -> bool {
+        !self.staked.is_empty()
+    }
+
+    pub fn range(&self) -> (f64, f64) {
+        extent(self.data.iter().map(|(_, value)| *value))
+    }
+
+    /// A lower bound on R.
+    pub fn spread(&self) -> f64 {
+        (self.range().1 - self.range().0).max(self.metric.floor())
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.now.pool == 0.0
+    }
+
+    fn history(&self) -> History<'_> {
+        History { draws: &self.draws, now: self.now, spread: self.spread(), may_fail: self.may_fail }
+    }
+
+    fn in_pool(&self, domain: &Domain, config: &Config) -> bool {
+        !self.tried.contains(config) && domain.contains(config)
+    }
+
+    /// The size and the δ of the sample that a proof needs, unless the pool is small enough to list.
+    fn sample(&self, domain: &Domain, gamma: f64, delta: f64) -> Option<(usize, f64)> {
+        let size = (PROBES_AT_GAMMA_ONE / gamma).min(400_000.0) as usize;
+        (domain.count() > (size + self.tried.len()) as f64).then(|| (size, delta_of_look(delta, self.tried.len())))
+    }
+
+    /// How far the final model moves from the last one towards the staked models' mean. Moving tightens the bound in
+    /// proportion to the step, but adds error only by its square, so a step well inside the model's own error is cheap.
+    fn pull(&self, averaged: &Averaged, model: &Model) -> f64 {
+        let relative = self.range().0 > 0.0;
+        let squared = |(a, b): (f64, f64)| if relative { (a / b).ln() } else { a - b }.powi(2);
+        let staked_mean = |index: usize| {
+            averaged.weights.iter().zip(&self.staked).map(|(weight, (_, screen))| weight * screen[index]).sum::<f64>()
+        };
+        let distance = mean((0..self.screen.len()).map(staked_mean).zip(model.predict(&self.screen)).map(squared));
+        let pull = (PRICE_OF_PULL * mean(self.left_out.iter().copied().map(squared)) / distance).sqrt();
+        if pull > 0.05 { pull.min(1.0) } else { 0.0 }
+    }
+
+    /// θ and the bound, as far as the screen shows them.
+    fn screened(
+        &self,
+        averaged: &Averaged,
+        model: &Model,
+        domain: &Domain,
+        sample: Option<(usize, f64)>,
+    ) -> (f64, f64) {
+        let gaps = averaged.gaps(
+            &model.predict(&self.screen),
+            self.pull(averaged, model),
+            self.staked.iter().map(|(_, predictions)| predictions.clone()),
+        );
+        let open: Vec<_> = gaps
+            .into_iter()
+            .zip(&self.screen)
+            .filter(|(_, config)| self.in_pool(domain, config))
+            .map(|(gap, _)| gap)
+            .collect();
+        averaged.balance(&open, sample)
+    }
+
+    /// A quick estimate of the bound, to steer by. It proves nothing.
+    fn estimate(&self, domain: &Domain, gamma: f64, delta: f64) -> f64 {
+        let history = self.history();
+        let staked = history.averaged(delta).zip(self.model.as_ref());
+        staked
+            .map_or(f64::INFINITY, |(averaged, model)| {
+                self.screened(&averaged, model, domain, self.sample(domain, gamma, delta)).1
+            })
+            .min(history.by_coverage())
+    }
+
+    /// The number of draws that carried a stake.
+    pub fn stakes(&self) -> usize {
+        self.draws.iter().filter(|draw| draw.bet.as_ref().is_some_and(|bet| bet.stake > 0.0)).count()
+    }
+
+    /// The final model and its proven bound, with measured configurations predicting their measurement.
+    pub fn certify(&self, domain: &Domain, gamma: f64, delta: f64, seed: u64) -> Option<(Blend, Certificate)> {
+        let (history, model) = (self.history(), self.model.as_ref()?);
+        let mut blend = Blend::from(model.clone());
+        let bound = history.averaged(delta).filter(|_| !self.is_exhausted()).map_or(f64::INFINITY, |averaged| {
+            let pull = self.pull(&averaged, model);
+            let shares = averaged.weights.iter().zip(&self.staked).filter(|_| pull > 0.0);
+            blend.earlier = shares.map(|(weight, (model, _))| (pull * weight, model.clone())).collect();
+            let gaps = |probes: &[Config]| {
+                averaged.gaps(&model.predict(probes), pull, self.staked.iter().map(|(model, _)| model.predict(probes)))
+            };
+            let Some((size, delta)) = self.sample(domain, gamma, delta) else {
+                let mut pool = domain.list(usize::MAX).expect("the pool is small");
+                pool.retain(|config| self.in_pool(domain, config));
+                return averaged.balance(&gaps(&pool), None).1;
+            };
+            let (theta, _) = self.screened(&averaged, model, domain, Some((size, delta)));
+            let mut random = stream(seed, "gap", self.tried.len());
+            let probes =
+                std::iter::repeat_with(|| domain.sample(&mut random)).filter(|config| !self.tried.contains(config));
+            averaged.confirm(&gaps(&probes.take(size).collect::<Vec<_>>()), theta, delta)
+        });
+        let bound = bound.min(history.by_coverage());
+        Some((blend, Certificate { certified: bound <= gamma, bound, gamma, delta }))
+    }
+}
