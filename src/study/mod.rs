@@ -10,7 +10,7 @@ mod meter;
 mod paper;
 mod rounds;
 mod session;
-mod track;
+pub mod track;
 
 pub use findings::{Failed, Findings, Unmeasurable};
 pub use fit::fit;

@@ -140,7 +140,12 @@ impl Track {
         self.now.pool == 0.0
     }
 
-    fn history(&self) -> History<'_> {
+    /// The models that carried a stake, in order.
+    pub fn staked_models(&self) -> impl Iterator<Item = &Model> {
+        self.staked.iter().map(|(model, _)| model)
+    }
+
+    pub fn history(&self) -> History<'_> {
         History { draws: &self.draws, now: self.now, spread: self.spread(), may_fail: self.may_fail }
     }
 
@@ -214,7 +219,7 @@ impl Track {
             let shares = averaged.weights.iter().zip(&self.staked).filter(|_| pull > 0.0);
             blend.earlier = shares.map(|(weight, (model, _))| (pull * weight, model.clone())).collect();
             let gaps = |probes: &[Config]| {
-                averaged.gaps(&model.predict(probes), pull, self.staked.iter().map(|(model, _)| model.predict(probes)))
+                averaged.gaps(&model.predict(probes), pull, self.staked_models().map(|model| model.predict(probes)))
             };
             let Some((size, delta)) = self.sample(domain, gamma, delta) else {
                 let mut pool = domain.list(usize::MAX).expect("the pool is small");

@@ -188,7 +188,10 @@ fn options(
             .unique()
             .take(MOST_CHOICES + 1)
             .collect_vec();
-        let fractional = present.iter().any(|level| level.parse::<f64>().is_ok_and(|number| number.fract() != 0.0));
+        // People choose small or round numbers for options.
+        let is_irregular =
+            |number: f64| number.fract() != 0.0 || number > 1000.0 && number % 100.0 != 0.0 && number % 128.0 != 0.0;
+        let irregular = present.iter().any(|level| level.parse().is_ok_and(is_irregular));
         let redundant = || {
             rows.iter()
                 .map(|&row| {
@@ -201,7 +204,7 @@ fn options(
                 .all_unique()
         };
         if present.len() > MOST_CHOICES
-            || present.len() > 1 && (2 * present.len() > rows.len() || fractional) && redundant()
+            || present.len() > 1 && (2 * present.len() > rows.len() || irregular) && redundant()
         {
             notes.push(format!(
                 "`{}` looks like a measurement or a label, so it is not an option; --metric picks a column to study",

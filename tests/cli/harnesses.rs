@@ -1,0 +1,69 @@
+//! The real Criterion, Divan, libtest and Gungraun.
+
+use crate::support::{Ran, Sandbox, change, empty_features, has_program, metric, repository};
+use serde_json::{Value, json};
+
+/// A study of `fixtures/harnesses`, whose dependencies are built once and kept.
+fn study(bench: &str, flags: &[&str]) -> Ran {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(&format!("--json --locked --out o --bench {bench}"), flags);
+    command.arg("--manifest-path").arg(repository().join("fixtures/harnesses/Cargo.toml"));
+    // libtest's benchmarks need a nightly feature.
+    Ran::of(command.args(["--target-dir", env!("CARGO_TARGET_TMPDIR")]).env("RUSTC_BOOTSTRAP", "with_libtest"))
+}
+
+fn names(study: &Value) -> Vec<&str> {
+    itertools::sorted(study["metrics"].as_array().unwrap().iter().map(|metric| metric["name"].as_str().unwrap()))
+        .collect()
+}
+
+#[test]
+fn criterion_gives_a_metric_for_each_benchmark_where_it_exists() {
+    let found = study("with_criterion", &[]).json();
+    assert_eq!(names(&found), ["only slow", "sum/a b"]);
+    assert!(change(metric(&found, "sum/a b"), &["slow"]) > 5.0);
+    assert_eq!(metric(&found, "only slow")["exists_when"]["on"], json!(["slow"]));
+    assert_eq!(names(&study("with_criterion", &["--filter", "^sum"]).json()), ["sum/a b"]);
+    study("with_criterion", &["--filter", "nothing"]).exits(4).says("no result that matches the filter");
+}
+
+#[test]
+fn divan_names_leaves_by_their_full_path() {
+    let found = study("with_divan", &[]).json();
+    assert_eq!(names(&found), ["with_divan::first::sum", "with_divan::second::sum::1 x"]);
+    assert!(change(metric(&found, "with_divan::first::sum"), &["slow"]) > 5.0);
+    assert_eq!(names(&study("with_divan", &["--filter", "first"]).json()), ["with_divan::first::sum"]);
+}
+
+#[test]
+fn libtest_runs_only_what_the_filter_matches() {
+    let found = study("with_libtest", &["--filter", "^s.m$"]).json();
+    assert_eq!((names(&found), &found["failed"]), (vec!["sum"], &json!([])));
+    assert!(change(metric(&found, "sum"), &["slow"]) > 5.0);
+}
+
+#[test]
+fn gungraun_gives_exact_instruction_counts() {
+    if has_program("gungraun-runner") && has_program("valgrind") {
+        let found = study("with_gungraun", &[]).json();
+        let counted = metric(&found, "with_gungraun::all::sum::short");
+        assert!(counted["unit"] == "instructions" && counted["noise_floor"] == 0.0 && change(counted, &["slow"]) > 5.0);
+    }
+}
+
+#[test]
+fn libtest_lines_are_read_from_any_program() {
+    let line = "echo 'test sum a/b ... bench:  1,473.89 ns/iter (+/- 333.80) = 3394 MB/s'";
+    let found = Sandbox::package("").run_with("--json --command", &[line]).json();
+    assert_eq!((&metric(&found, "sum a/b")["range"][0], &found["metrics"][0]["unit"]), (&json!(1473.89), &json!("ns")));
+}
+
+#[test]
+fn a_hundred_benchmarks_fit_on_a_screen() {
+    let script = "case {features} in *a*) k=2;; *) k=0;; esac; for i in $(seq 100); do echo \"test b$i ... bench: $((100 + k*i)) ns/iter\"; done";
+    let sandbox = Sandbox::package(&empty_features("a b c"));
+    let report =
+        sandbox.run_with("--command", &[script]).exits(0).says("for 100 metrics").says("b100 100 ns 0 a +200%");
+    assert!(report.stdout.lines().count() <= 30);
+    sandbox.run("report --metric b50").says("a +100%");
+}

@@ -1,0 +1,208 @@
+//! Tiny crates in temporary folders, and the binary run on them.
+
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub struct Sandbox {
+    _guard: tempfile::TempDir,
+    pub root: PathBuf,
+}
+
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn manifest(name: &str, rest: &str) -> String {
+    format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{rest}\n")
+}
+
+pub fn empty_features(names: &str) -> String {
+    format!("[features]\n{}", names.split(' ').map(|name| format!("\"{name}\" = []\n")).collect::<String>())
+}
+
+/// A shell script that prints `cost`, a shell expression over the features as variables that are 0 or 1.
+pub fn reporting(cost: &str) -> String {
+    format!("for f in $(echo {{features}} | tr , ' '); do eval $f=1; done; echo fourier: cost=$(({cost}))")
+}
+
+/// A `main` that prints `cost`, a Rust expression in which `on!(a)` is 0 or 1.
+pub fn program(cost: &str) -> String {
+    let on = "macro_rules! on { ($name:literal) => { cfg!(feature = $name) as i64 } }";
+    format!("#![allow(unused)]\n{on}\nfn main() {{ println!(\"fourier: cost={{}}\", {cost}); }}\n")
+}
+
+impl Sandbox {
+    /// Its path has a space, so every test covers that.
+    pub fn new() -> Sandbox {
+        let guard = tempfile::tempdir().unwrap();
+        let root = guard.path().canonicalize().unwrap().join("my crate");
+        std::fs::create_dir(&root).unwrap();
+        Sandbox { _guard: guard, root }
+    }
+
+    /// A package `app` with a library, and `rest` after the `[package]` table.
+    pub fn package(rest: &str) -> Sandbox {
+        Sandbox::new().with("Cargo.toml", manifest("app", rest)).with("src/lib.rs", "")
+    }
+
+    pub fn with(self, path: &str, contents: impl AsRef<[u8]>) -> Sandbox {
+        self.write(path, contents);
+        self
+    }
+
+    /// Adds a library in a folder of its name.
+    pub fn library(self, name: &str, rest: &str, code: &str) -> Sandbox {
+        self.with(&format!("{name}/Cargo.toml"), manifest(name, rest)).with(&format!("{name}/src/lib.rs"), code)
+    }
+
+    pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
+        let path = self.root.join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, contents).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.root.join(path)).unwrap_or_default()
+    }
+
+    pub fn command(&self, words: &str, more: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cargo-fourier"));
+        command.arg("fourier").args(words.split_whitespace()).args(more).current_dir(&self.root);
+        command
+            .env_remove("CARGO_TARGET_DIR")
+            .env_remove("CARGO_TERM_COLOR")
+            .env("XDG_CACHE_HOME", self.root.with_file_name("cache"));
+        command
+    }
+
+    pub fn run(&self, words: &str) -> Ran {
+        self.run_with(words, &[])
+    }
+
+    pub fn run_with(&self, words: &str, more: &[&str]) -> Ran {
+        Ran::of(&mut self.command(words, more))
+    }
+
+    pub fn spawn(&self, words: &str, more: &[&str]) -> Child {
+        self.command(words, more).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    }
+
+    pub fn git(&self, words: &str) -> String {
+        let identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"];
+        Ran::of(Command::new("git").args(identity).args(words.split(' ')).current_dir(&self.root)).exits(0).stdout
+    }
+
+    /// The only file in a folder whose name starts so.
+    pub fn find(&self, dir: &str, prefix: &str) -> PathBuf {
+        let entries = std::fs::read_dir(self.root.join(dir)).unwrap().flatten();
+        itertools::Itertools::exactly_one(
+            entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix)),
+        )
+        .ok()
+        .unwrap()
+        .path()
+    }
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Ran {
+        let output = command.output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Ran { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Ran {
+        assert_eq!(self.code, code, "{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts that either stream has this text, wherever its lines break.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Ran {
+        let all = itertools::join(self.stdout.split_whitespace().chain(self.stderr.split_whitespace()), " ");
+        assert!(all.contains(text), "expected `{text}` in:\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        self.exits(0).document()
+    }
+
+    pub fn document(self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+/// The metric with this name in a study's JSON.
+#[track_caller]
+pub fn metric<'a>(study: &'a Value, name: &str) -> &'a Value {
+    study["metrics"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|metric| metric["name"] == name)
+        .unwrap_or_else(|| panic!("no {name} in {study:#}"))
+}
+
+/// The change that a metric's JSON gives for these features.
+#[track_caller]
+pub fn change(metric: &Value, features: &[&str]) -> f64 {
+    let effect =
+        metric["effects"].as_array().unwrap().iter().find(|effect| effect["features"] == serde_json::json!(features));
+    effect.unwrap_or_else(|| panic!("no {features:?} in {metric:#}"))["change"].as_f64().unwrap()
+}
+
+#[track_caller]
+pub fn assert_near(value: f64, expected: f64, tolerance: f64) {
+    assert!((value - expected).abs() <= tolerance, "{value} is not within {tolerance} of {expected}");
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Whether a process exists and has not ended.
+pub fn is_running(pid: &str) -> bool {
+    let state = Ran::of(Command::new("ps").args(["-o", "stat=", "-p", pid.trim()])).stdout;
+    !state.trim().is_empty() && !state.trim().starts_with('Z')
+}
+
+/// Whether a program is installed. A test that needs it says so and passes, except in CI.
+pub fn has_program(name: &str) -> bool {
+    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|dir| dir.join(name).exists());
+    if !found {
+        assert!(std::env::var_os("FOURIER_TEST_EVERYTHING").is_none(), "{name} is not installed");
+        // Written directly, so that the test harness does not hide it.
+        std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: a test that needs {name}\n").as_bytes())
+            .unwrap();
+    }
+    found
+}
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A table of every configuration of the options `f0`, `f1`, …, with `cost` of their bits.
+pub fn table(width: usize, cost: impl Fn(&[f64]) -> f64) -> String {
+    let row = |number: usize| {
+        let bits: Vec<f64> = (0..width).map(|option| (number >> option & 1) as f64).collect();
+        format!("{},{}\n", itertools::join(&bits, ","), cost(&bits))
+    };
+    (0..width)
+        .map(|option| format!("f{option},"))
+        .chain(["cost\n".to_owned()])
+        .chain((0..1 << width).map(row))
+        .collect()
+}

@@ -1,0 +1,153 @@
+//! `--table`, `fit` and `predict`, on files as people save them.
+
+use crate::support::{Sandbox, assert_near, change, table};
+use serde_json::{Value, json};
+
+pub fn cost(bits: &[f64]) -> f64 {
+    100.5 * (1.0 - 0.4 * bits[0]) * (1.0 + 0.25 * bits[1]) * (1.0 + 0.5 * bits[1] * bits[2] * bits[3])
+}
+
+#[test]
+fn a_table_study_finds_effects_up_to_the_third_order_and_predicts() {
+    let sandbox = Sandbox::new().with("t.csv", table(10, cost));
+    let study = sandbox.run("--table t.csv --json").json();
+    let found = &study["metrics"][0];
+    assert!(study["measured"].as_u64().unwrap() < 130 && found["certificate"]["certified"] == true);
+    assert_near(change(found, &["f0"]), -0.4, 0.005);
+    assert_near(change(found, &["f1", "f2", "f3"]), 0.5, 0.01);
+    assert_near(change(found, &["f9"]), 0.0, 0.002);
+    // The coefficient of f0 in the logarithm is half of its step, with the sign of f0 off.
+    assert_eq!(
+        (&found["spectrum"]["of"], &found["spectrum"]["terms"][0]["features"]),
+        (&json!("logarithm"), &json!(["f0"]))
+    );
+    assert_near(found["spectrum"]["terms"][0]["coefficient"].as_f64().unwrap(), -0.6_f64.ln() / 2.0, 0.002);
+    assert_eq!(sandbox.run("--table t.csv --json --out again").json(), study);
+    assert_ne!(sandbox.run("--table t.csv --json --out other --seed 1").json(), study);
+
+    sandbox.write(
+        "rows.csv",
+        "note,f9,f8,f7,f6,f5,f4,f3,f2,f1,f0\n\"x, y\",0,0,0,0,0,0,1,1,1,0\n=1+1,1,0,0,0,0,0,0,0,0,TRUE\n",
+    );
+    let rows = sandbox
+        .run("predict --model again --table rows.csv")
+        .exits(0)
+        .says("f0,predicted \"x, y\",0")
+        .says("'=1+1,1")
+        .stdout;
+    let predicted: Vec<f64> =
+        rows.lines().skip(1).map(|line| line.rsplit(',').next().unwrap().parse().unwrap()).collect();
+    assert_near(predicted[0], 188.4, 1.0);
+    assert_near(predicted[1], 60.3, 0.5);
+    sandbox.run("predict --model again --features f01").exits(2).says("no feature `f01`");
+}
+
+#[test]
+fn a_budget_without_gamma_gives_an_estimate() {
+    let sandbox = Sandbox::new().with("t.csv", table(10, cost));
+    let study = sandbox.run("--table t.csv --json --budget 40").json();
+    assert_eq!((&study["measured"], &study["metrics"][0]["certificate"]), (&json!(40), &Value::Null));
+    assert_near(change(&study["metrics"][0], &["f0"]), -0.4, 0.01);
+    assert!(!sandbox.run("report").says("Estimate, with no guarantee").stdout.to_lowercase().contains("certified"));
+}
+
+#[test]
+fn a_function_that_cannot_be_learned_says_what_would_help() {
+    let sandbox = Sandbox::new().with("t.csv", table(12, |bits| bits.iter().sum::<f64>() % 2.0));
+    sandbox.run("--table t.csv --gamma 0.15 --budget 90").exits(3).says("Not certified").says("Raise --budget");
+}
+
+#[test]
+fn the_papers_algorithm_samples_or_computes_exactly() {
+    let sandbox = Sandbox::new().with("t.csv", table(14, cost)).with("small.csv", table(5, cost));
+    let sampled = sandbox
+        .run("--table t.csv --json --algorithm paper --gamma 0.4 --delta 0.2 --range 0..200 --max-degree 2")
+        .says("needs 4,645 builds")
+        .json();
+    assert_eq!(
+        (&sampled["samples"], &sampled["metrics"][0]["spectrum"]["terms"][0]["features"]),
+        (&json!(4645), &json!(["f0"]))
+    );
+    sandbox.run("--table small.csv --algorithm paper").exits(0).says("32 measured").says("Measured, not predicted");
+    sandbox.run("--table t.csv --algorithm paper --gamma 0.4 --budget 50 --out short").exits(3).says("Not certified");
+    sandbox.run("--table t.csv --t0 2").exits(2).says("go with --algorithm paper");
+}
+
+#[test]
+fn fit_takes_choices_and_warns_of_new_values() {
+    let row = |index: usize| {
+        let (level, fast, codec) = (index % 3, index / 3 % 2, index / 6 % 3);
+        let time = 10.0 * (1 + level) as f64 / (1 + fast) as f64 * [1.0, 1.1, 2.0][codec];
+        format!("{},{fast},{},{},{time}\n", [1, 5, 9][level], ["gz", "xz", "zstd"][codec], 1234.5 + index as f64)
+    };
+    let sandbox =
+        Sandbox::new().with("m.csv", format!("level,fast,codec,energy,time\n{}", (0..18).map(row).collect::<String>()));
+    let fitted = sandbox
+        .run("fit m.csv --json")
+        .says("`energy` looks like a measurement")
+        .says("`level` is taken as an option")
+        .json();
+    assert_eq!(fitted["metrics"][0]["certificate"], Value::Null);
+    assert_near(change(&fitted["metrics"][0], &["fast"]), -0.5, 1e-6);
+    sandbox.write("rows.csv", "codec,level,fast\nzstd,9.0,0\nlz4,1,1\n");
+    sandbox.run("predict --table rows.csv").exits(0).says("zstd,9.0,0,60").says("never saw `codec=lz4`");
+    sandbox.run("fit m.csv --where codec=gz --ignore energy").exits(0).says("6 measured");
+    sandbox.run("fit m.csv --metric tmie").exits(2).says("the nearest is `time`");
+}
+
+#[test]
+fn fit_finds_effects_in_a_sparse_sample() {
+    let all = table(14, cost);
+    let sample = all
+        .lines()
+        .enumerate()
+        .filter(|(index, _)| *index == 0 || blake3::hash(&index.to_le_bytes()).as_bytes()[0] == 0);
+    let sandbox = Sandbox::new().with("m.csv", itertools::join(sample.map(|(_, line)| line), "\n"));
+    assert_near(change(&sandbox.run("fit m.csv --json").json()["metrics"][0], &["f0"]), -0.4, 0.01);
+}
+
+#[test]
+fn files_as_people_save_them_give_the_clean_files_result() {
+    let clean = table(4, cost);
+    let (header, body) = clean.split_once('\n').unwrap();
+    let each_row = |change: &dyn Fn(&str) -> String| body.lines().map(|line| change(line) + "\n").collect::<String>();
+    let words = |on: &str, off: &str| {
+        each_row(&|line| {
+            itertools::join(
+                line.split(',')
+                    .map(|cell| [("1", on), ("0", off)].iter().find(|word| word.0 == cell).map_or(cell, |word| word.1)),
+                ",",
+            )
+        })
+    };
+    let variants: Vec<Vec<u8>> = vec![
+        clean.replace(',', ";").replace('.', ",").into(),
+        clean.replace(',', "\t").into(),
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(),
+        format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        clean.replace(',', " , ").replace('\n', "\n\n,,,,\n").into(),
+        format!("Benchmark results,,,,\nexported 2 May, by hand\n\n{clean}").into(),
+        format!("sep=;\n{}", clean.replace(',', ";")).into(),
+        format!("{header}\n{}", words("TRUE", "false")).into(),
+        format!("{header}\n{}", words("yes", "No")).into(),
+        format!("{header}\n{}", words("x", "")).into(),
+        format!("host,{header},\n{}", each_row(&|line| format!("a,{line},"))).into(),
+        format!("{clean}{clean}").into(),
+    ];
+    let effects = |contents: &[u8]| {
+        Sandbox::new().with("t.csv", contents).run("--table t.csv --json").json()["metrics"][0]["effects"].clone()
+    };
+    let expected = effects(clean.as_bytes());
+    variants.iter().enumerate().for_each(|(index, variant)| assert_eq!(effects(variant), expected, "variant {index}"));
+}
+
+#[test]
+fn a_file_that_is_wrong_or_ambiguous_names_the_row_and_the_cause() {
+    let refusal = |contents: &str| Sandbox::new().with("t.csv", contents).run("fit t.csv").exits(2);
+    refusal("a,t\n0,1\n1,fast\n").says("line 3, column `t`: `fast` is not a finite number");
+    refusal("a,t\n0,\"1,234\"\n1,\"2,345\"\n").says("decimal comma or a thousands separator");
+    refusal("a,b,t\n0,1,5\n1,0,6\n1,7\n").says("line 4 has 2 cells, but the header has 3");
+    refusal("a,a,t\n0,1,5\n").says("two columns are named `a`");
+    refusal(&table(4, cost).replacen("\n1,", "\nture,", 1)).says("line 3, column `f0`: `ture` is neither on nor off");
+    refusal("").says("expected a header");
+}

@@ -1,0 +1,214 @@
+//! One test for each rule that the proof needs.
+
+use crate::{Program, distance, scramble, smooth, space};
+use cargo_fourier::certificate::{Bet, Draw, History, Tally, delta_of_look, loss, mean_limit};
+use cargo_fourier::random::stream;
+use cargo_fourier::stats::mean;
+use cargo_fourier::study::ledger::{Ledger, Outcome, Plan, Record};
+use cargo_fourier::study::track::Track;
+use cargo_fourier::{Config, Goal, Lookup, Session, Space, store};
+use itertools::Itertools;
+use std::sync::{Arc, Mutex};
+
+fn rough(config: &Config) -> f64 {
+    smooth(config) + 0.5 * scramble(config, 0)
+}
+
+fn replay(space: &Space, records: &[Record]) -> Ledger {
+    let mut ledger = Ledger::new(&space.domain);
+    records.iter().for_each(|record| ledger.append(record.clone()).unwrap());
+    ledger
+}
+
+/// The records after a study that goes on from `earlier`.
+fn study(space: &Space, earlier: &[Record], seed: u64, gamma: f64, function: fn(&Config) -> f64) -> Vec<Record> {
+    let (mut ledger, records) = (replay(space, earlier), Arc::new(Mutex::new(earlier.to_vec())));
+    let sink = records.clone();
+    ledger.write_to(move |record| {
+        sink.lock().unwrap().push(record.clone());
+        Ok(())
+    });
+    Session { ledger, seed, ..Session::new(space, &mut Lookup::new("cost", function)) }
+        .certify(Goal { gamma, delta: 0.05 })
+        .unwrap();
+    records.lock().unwrap().clone()
+}
+
+fn track(space: &Space, records: &[Record]) -> Track {
+    let ledger = replay(space, records);
+    let mut track = Track::new(ledger.metrics()[0].clone(), &space.domain, false);
+    track.catch_up(&ledger, 0.15, 0.05);
+    track
+}
+
+fn last_plan(records: &[Record]) -> usize {
+    records.iter().rposition(|record| matches!(record, Record::Plan(_))).unwrap()
+}
+
+fn stakes(track: &Track) -> Vec<f64> {
+    track.history().draws.iter().map(|draw| draw.bet.as_ref().unwrap().stake).collect()
+}
+
+#[test]
+fn no_peeking_predictions_and_stakes_ignore_their_own_batch() {
+    let space = space(10);
+    let records = study(&space, &[], 0, 0.15, rough);
+    let mut altered = records.clone();
+    for record in &mut altered[last_plan(&records)..] {
+        if let Record::Outcome { outcome: Outcome::Measured { values, .. }, .. } = record {
+            values.insert("cost".into(), 1e6);
+        }
+    }
+    let (plain, altered) = (track(&space, &records), track(&space, &altered));
+    assert_ne!(plain.forecasts, altered.forecasts);
+    assert!(plain.forecasts.iter().map(|forecast| forecast.0).eq(altered.forecasts.iter().map(|forecast| forecast.0)));
+    assert_eq!(stakes(&plain), stakes(&altered));
+    assert!(*stakes(&plain).last().unwrap() > 0.0);
+}
+
+#[test]
+fn no_peeking_scoring_stops_at_the_first_gap() {
+    let space = space(10);
+    let mut records = study(&space, &[], 0, 0.15, smooth);
+    let gap = records.iter().positions(|record| matches!(record, Record::Outcome { .. })).nth(30).unwrap();
+    records.remove(gap);
+    let track = track(&space, &records);
+    assert!(track.data.len() <= 30);
+    assert!(!track.certify(&space.domain, 0.15, 0.05, 0).unwrap().1.certified);
+}
+
+#[test]
+fn a_planned_draw_is_measured_after_an_interruption() {
+    let space = space(10);
+    let records = study(&space, &[], 0, 0.15, rough);
+    let cut = last_plan(&records);
+    let resumed = study(&space, &records[..=cut], 99, 0.15, rough);
+    assert_eq!(serde_json::to_string(&resumed).unwrap(), serde_json::to_string(&records).unwrap());
+}
+
+#[test]
+fn recorded_values_never_change() {
+    let space = space(10);
+    let records = study(&space, &[], 0, 0.3, smooth);
+    let mut ledger = replay(&space, &records);
+    for again in
+        records.iter().filter(|record| matches!(record, Record::Outcome { .. } | Record::Metric(_) | Record::Plan(_)))
+    {
+        assert!(ledger.append(again.clone()).is_err());
+    }
+}
+
+#[test]
+fn repeats_ignore_the_value_and_the_prediction() {
+    let space = space(8);
+    let mut runs = std::collections::HashMap::new();
+    let mut oracle = Program(|config: &Config| {
+        let count = runs.entry(config.clone()).and_modify(|count| *count += 1).or_insert(1_u64);
+        Some(
+            smooth(config) * (1.0 + 0.1 * scramble(config, *count)) * if scramble(config, 0) < 0.1 { 5.0 } else { 1.0 },
+        )
+    });
+    Session { budget: 60, ..Session::new(&space, &mut oracle) }.certify(Goal::default()).unwrap();
+    runs.remove(&space.defaults);
+    assert!(runs.values().all_equal() && runs.values().all(|&count| count >= 5), "{runs:?}");
+}
+
+#[test]
+fn one_ledger_a_new_seed_or_gamma_affects_only_future_draws() {
+    let space = space(10);
+    let first = study(&space, &[], 0, 0.3, rough);
+    assert_eq!(study(&space, &first, 7, 0.3, rough).len(), first.len());
+    let second = study(&space, &first, 7, 0.1, rough);
+    let (first, second) = (track(&space, &first), track(&space, &second));
+    assert!(second.forecasts.len() > first.forecasts.len() && second.forecasts.starts_with(&first.forecasts));
+    assert!(stakes(&second).starts_with(&stakes(&first)));
+}
+
+#[test]
+fn one_ledger_chosen_configurations_place_no_stake() {
+    let space = space(12);
+    let mut records = study(&space, &[], 0, 0.15, smooth);
+    for record in &mut records {
+        if let Record::Plan(plan) = record {
+            *plan = Plan { chosen: plan.configs().cloned().collect(), drawn: vec![], ..plan.clone() };
+        }
+    }
+    let (_, certificate) = track(&space, &records).certify(&space.domain, 0.15, 0.05, 0).unwrap();
+    assert!(certificate.bound > 3.8);
+}
+
+/// 100 exact predictions among `failures` failed draws, from a pool of 1,000.
+fn history(failures: usize, excluded: f64, with: impl FnOnce(History) -> f64) -> f64 {
+    let draw = |index: usize| Draw {
+        before: Tally { pool: (1000 - index) as f64, measured: index.saturating_sub(failures) as f64, excluded: 0.0 },
+        bet: (index >= failures).then_some(Bet { model: 0, stake: 0.9, error: 0.0 }),
+    };
+    let now = Tally { pool: (900 - failures) as f64 - excluded, measured: 100.0, excluded };
+    with(History { draws: &(0..100 + failures).map(draw).collect_vec(), now, spread: 1.0, may_fail: true })
+}
+
+#[test]
+fn failures_make_the_size_unknown() {
+    // The final model is far from the staked one on a tenth of the pool, which may be all of the pool that works.
+    let bound = |history: History| {
+        let averaged = history.averaged(0.05).unwrap();
+        averaged
+            .balance(
+                &averaged.gaps(&[0.0; 10], 0.0, [(0..10).map(|probe| f64::from(probe == 0)).collect()].into_iter()),
+                None,
+            )
+            .1
+    };
+    assert!(history(400, 0.0, bound) > 2.0 * history(0, 0.0, bound));
+}
+
+#[test]
+fn an_inferred_rule_discounts_the_draws_before_it() {
+    let bound = |history: History| history.averaged(0.05).unwrap().bound;
+    assert!(history(0, 500.0, bound) >= 2.0 * history(0, 0.0, bound));
+}
+
+#[test]
+fn the_norm_is_paid_for_with_slivers_of_delta_that_sum() {
+    assert!((0..100_000).map(|tried| delta_of_look(0.05, tried)).sum::<f64>() <= 0.05 * 0.01);
+    // A share 0.001 of the largest value would be missed by 1,000 samples in 37% of tries.
+    assert!(mean_limit(&[0.0; 1000], 4.0, 0.3) > 4.0 * 0.001);
+    let misses = (0..300).filter(|&seed| {
+        let mut random = stream(seed, "samples", 0);
+        mean_limit(
+            &(0..200).map(|_| 4.0 * f64::from(rand::RngExt::random_bool(&mut random, 0.01))).collect_vec(),
+            4.0,
+            0.2,
+        ) < 0.04
+    });
+    assert!(misses.count() <= 60);
+}
+
+#[test]
+fn the_norm_is_that_of_the_very_model_that_is_saved() {
+    let space = space(10);
+    let records = study(&space, &[], 0, 0.15, rough);
+    let mut oracle = Lookup::new("cost", rough);
+    let findings = Session { ledger: replay(&space, &records), ..Session::new(&space, &mut oracle) }
+        .certify(Goal::default())
+        .unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    store::save_model(file.path(), &findings).unwrap();
+    let saved = store::load_model(file.path()).unwrap().metrics.remove(0);
+
+    // The bound, worked out again from the saved model's own predictions.
+    let track = track(&space, &records);
+    let all = space.domain.list(usize::MAX).unwrap();
+    let pool = all.iter().filter(|config| saved.measurement(config).is_none()).cloned().collect_vec();
+    let averaged = track.history().averaged(0.05).unwrap();
+    let gaps = averaged.gaps(&saved.predict(&pool), 0.0, track.staked_models().map(|model| model.predict(&pool)));
+    let bound = saved.certificate.unwrap().bound;
+    assert!((averaged.balance(&gaps, None).1 - bound).abs() < 1e-9);
+    assert!(bound > averaged.bound && distance(&saved, &all, |config| Some(rough(config))) < bound);
+
+    let (low, high) = saved.range();
+    let predictions = track.staked_models().flat_map(|model| model.predict(&all)).chain(saved.predict(&all));
+    assert!(predictions.into_iter().all(|value| (low - 1e-12..=high + 1e-12).contains(&value)));
+    assert!(saved.data.iter().all(|(config, value)| saved.predict(std::slice::from_ref(config)) == [*value]));
+    assert!(mean(track.forecasts.iter().map(|(predicted, value)| loss(predicted - value, high - low))) > 1e-3);
+}
