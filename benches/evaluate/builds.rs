@@ -10,8 +10,9 @@ use std::time::Instant;
 
 const SEEDS: u64 = 10;
 const GAMMAS: [f64; 3] = [0.2, 0.15, 0.1];
+type Hybrid = (&'static str, [&'static str; 2], [f64; 3], [f64; 3]);
 /// The paper's hybrids, with the samples and the mean errors of its Table IV.
-const TABLE_IV: [(&str, [&str; 2], [f64; 3], [f64; 3]); 4] = [
+const TABLE_IV: [Hybrid; 4] = [
     ("A", ["apache", "x264"], [24236.0, 43307.0, 97440.0], [0.083, 0.081, 0.074]),
     ("B", ["llvm", "x264"], [26332.0, 46812.0, 105326.0], [0.035, 0.026, 0.0068]),
     ("C", ["x264", "x264"], [29289.0, 52070.0, 117156.0], [0.084, 0.084, 0.080]),

@@ -2,6 +2,8 @@
 
 mod accuracy;
 mod builds;
+mod gate;
+mod optimum;
 mod peers;
 mod speed;
 mod systems;
@@ -18,6 +20,8 @@ const SECTIONS: &[Section] = &[
     ("chosen", accuracy::chosen),
     ("held-out", accuracy::held_out),
     ("spectrum", accuracy::spectrum),
+    ("best", optimum::best),
+    ("gate", gate::releases),
     ("counts", speed::counts),
     ("speed", speed::studies),
 ];

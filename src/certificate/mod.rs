@@ -1,6 +1,7 @@
 //! The proven bound on a model's error. `docs/guarantee.md` has the proof, in the steps named here.
 
 mod betting;
+pub mod signs;
 
 pub use betting::{mean_limit, sum_limit};
 

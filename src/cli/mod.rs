@@ -1,16 +1,19 @@
 //! The command line.
 
+mod best;
+mod check;
 mod output;
 mod predict;
 mod saved;
 mod settings;
+mod shard;
 mod study;
 mod subject;
 
 use crate::error::{At, Result};
 use crate::oracle::cargo::project::{CargoFlags, Project};
 use crate::oracle::cargo::{helpers, lock_builds};
-use crate::oracle::process;
+use crate::oracle::{checkout, process};
 use crate::random::stream;
 use crate::report;
 use clap::{CommandFactory, Parser};
@@ -54,6 +57,12 @@ enum Command {
         #[command(flatten)]
         settings: Box<Settings>,
     },
+    /// Find the best feature set, and confirm it by measuring
+    Best(Box<best::BestArgs>),
+    /// Fail if some feature combination got worse since another revision
+    Check(Box<check::CheckArgs>),
+    /// Join the results of shards
+    Merge(shard::MergeArgs),
     /// Make a model of measurements that already exist, with an estimated error
     Fit(study::FitArgs),
     /// Predict a feature set, or each row of a table
@@ -105,6 +114,9 @@ fn run(Cli { command, study, output }: Cli) -> Result<u8> {
     match command {
         None => study::run(study, output),
         Some(Command::Space { sample, settings }) => space(*settings, sample, output),
+        Some(Command::Best(args)) => best::run(*args, output),
+        Some(Command::Check(args)) => check::run(*args, output),
+        Some(Command::Merge(args)) => shard::merge(args, output),
         Some(Command::Fit(args)) => study::fit(args, output),
         Some(Command::Predict(args)) => predict::run(args, output),
         Some(Command::Report(args)) => saved::report(args, output),
@@ -138,7 +150,9 @@ fn clean(flags: CargoFlags, output: Output) -> Result<u8> {
     if dir.exists() {
         let _lock =
             lock_builds(&dir, || output.volume().say("Blocking", "waiting for a study that is using the builds"))?;
-        std::fs::remove_dir_all(&dir).at(&dir)?;
+        for dir in [checkout::home(&dir)?, dir.clone()].into_iter().filter(|dir| dir.exists()) {
+            std::fs::remove_dir_all(&dir).at(&dir)?;
+        }
     }
     output.volume().say("Removed", &format!("{}; the measurements are kept", dir.display()));
     Ok(0)

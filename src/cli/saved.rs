@@ -1,9 +1,10 @@
 //! `report`: a saved model, shown again without measuring.
 
 use super::output::Output;
-use crate::error::{Result, refuse};
+use crate::error::{At, Result, refuse};
+use crate::report::page::page;
 use crate::report::summary::Length;
-use crate::report::{json, summary};
+use crate::report::{export, json, summary};
 use crate::store::{self, MODEL};
 use crate::study::Findings;
 use std::path::PathBuf;
@@ -42,10 +43,31 @@ impl ModelFlags {
 pub struct ReportArgs {
     #[command(flatten)]
     model: ModelFlags,
+    /// Write the report as one HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Open the HTML report in a browser
+    #[arg(long)]
+    open: bool,
+    /// Write the measurements as CSV, which `fit` reads
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
 }
 
 pub fn report(args: ReportArgs, output: Output) -> Result<u8> {
     let findings = args.model.load()?;
+    let beside_model = args.model.path()?.with_file_name(store::PAGE);
+    if let Some(path) = args.html.as_ref().or(args.open.then_some(&beside_model)) {
+        store::write_whole(path, page(&findings).as_bytes())?;
+        output.volume().say("Saved", &path.display().to_string());
+        if args.open {
+            opener::open_browser(path).map_err(std::io::Error::other).at(path)?;
+        }
+    }
+    if let Some(path) = &args.csv {
+        store::write_whole(path, &export::csv(&findings).at(path)?)?;
+        output.volume().say("Saved", &path.display().to_string());
+    }
     output.show(|| json::findings(&findings), || summary::document(&findings, Length::Full))?;
     Ok(0)
 }

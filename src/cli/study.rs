@@ -2,18 +2,23 @@
 
 use super::output::Output;
 use super::settings::{MetricFlags, Settings, duration};
+use super::shard::ShardFlag;
 use super::subject::{Subject, default_out, read_table};
 use crate::error::{Error, Result, refuse};
 use crate::oracle::process;
 use crate::report::numbers::count;
+use crate::report::page::page;
 use crate::report::progress::Volume;
 use crate::report::summary::Length;
 use crate::report::{json, summary};
-use crate::store::fingerprint::Fingerprint;
+use crate::store::journal::Header;
 use crate::store::{self, Store};
+use crate::study::shard::common_plan;
 use crate::study::{self, Findings, Goal, Paper, Session};
 use std::path::PathBuf;
 use std::time::Instant;
+
+const MOST_SHARED_DRAWS: usize = 10_000;
 
 #[derive(clap::Args)]
 pub struct StudyArgs {
@@ -21,6 +26,8 @@ pub struct StudyArgs {
     settings: Settings,
     #[command(flatten)]
     paper: PaperFlags,
+    #[command(flatten)]
+    shard: ShardFlag,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -94,21 +101,21 @@ pub fn deadline(settings: &Settings) -> Result<Option<Instant>> {
 pub fn in_session<T>(
     subject: &Subject,
     store: &Store,
-    fingerprint: &Fingerprint,
+    header: &Header,
     volume: Volume,
     job: impl FnOnce(&mut Session) -> Result<T>,
 ) -> Result<T> {
     let effort = &subject.settings.effort;
-    if let Some(parts) = store.changes_since_last(fingerprint) {
+    if let Some(parts) = store.changes_since_last(header) {
         volume.say(
             "Note",
             &format!("earlier measurements are kept but not reused, since these changed: {}", parts.join(", ")),
         );
     }
-    let _lock = subject.lock_builds(volume)?;
-    let mut oracle = subject.oracle(fingerprint, "work")?;
+    let _lock = subject.lock_builds(false, volume)?;
+    let mut oracle = subject.oracle(&header.fingerprint, "work")?;
     let mut session = Session::new(&subject.space, oracle.as_mut());
-    session.ledger = store.ledger(fingerprint, &subject.space.domain)?;
+    session.ledger = store.ledger(header, &subject.space.domain)?;
     session.budget = effort.budget.map_or(session.budget, usize::from);
     session.deadline = deadline(&subject.settings)?;
     session.seed = effort.seed.unwrap_or(0);
@@ -122,15 +129,28 @@ pub fn in_session<T>(
     })
 }
 
-pub fn run(StudyArgs { settings, paper }: StudyArgs, output: Output) -> Result<u8> {
+pub fn run(StudyArgs { settings, paper, shard }: StudyArgs, output: Output) -> Result<u8> {
     let (paper, volume) = (paper.paper()?, output.volume());
     goal(&settings)?;
     let mut subject = Subject::open(settings, &[], volume)?;
     let goal = goal(&subject.settings)?;
-    let fingerprint = subject.fingerprint()?;
+    let header = Header::new(subject.fingerprint()?);
     let store = Store::open(&subject.out_dir()?)?;
     let (effort, space) = (&subject.settings.effort, &subject.space);
-    let findings = in_session(&subject, &store, &fingerprint, volume, |session| {
+    if let Some(share) = shard.shard {
+        let (Some(draws), None) = (effort.budget.filter(|draws| draws.get() <= MOST_SHARED_DRAWS), paper) else {
+            refuse!(
+                "--shard needs --budget, the draws of all shards together (at most {MOST_SHARED_DRAWS}), and the default algorithm"
+            );
+        };
+        let common = common_plan(space, effort.seed.unwrap_or(0), goal.gamma, draws.get());
+        let header = shard.header(header, common.seed, &format!("{draws} {}", goal.gamma), Some(common.clone()));
+        let measured = in_session(&subject, &store, &header, volume, |session| {
+            session.measure_share(&common, share.index, share.count)
+        })?;
+        return share.finish(measured, &store, output);
+    }
+    let findings = in_session(&subject, &store, &header, volume, |session| {
         let findings = match paper {
             Some(paper) => {
                 session.budget = effort.budget.map_or(usize::MAX, usize::from);
@@ -146,34 +166,27 @@ pub fn run(StudyArgs { settings, paper }: StudyArgs, output: Output) -> Result<u
             None if effort.budget.is_some() && effort.gamma.is_none() => session.explore(),
             None => session.certify(goal),
         }?;
-        check_metrics(&subject, session)?;
-        Ok(findings)
+        check_metrics(&subject, session).map(|()| findings)
     })?;
-    let findings = Findings {
-        subject: subject.title,
-        unmeasurable: subject.unmeasurable,
-        higher_is_better: subject.settings.metrics.higher_is_better,
-        ..findings
-    };
-    finish(&findings, &store, output)
+    finish(&subject.label(findings), &store, output)
 }
 
 /// Refuses a metric that was asked for by name and that no run gave.
 pub fn check_metrics(subject: &Subject, session: &Session) -> Result<()> {
-    let known = || session.ledger.metrics().iter().map(|metric| metric.name.as_str());
-    let absent = subject
-        .wanted
-        .names
-        .iter()
-        .find(|name| !["time", "instructions"].contains(&name.as_str()) && !known().any(|other| other == *name));
-    absent.map_or(Ok(()), |name| Err(crate::error::unknown("metric", name, known())))
+    subject.wanted.check_given(&session.ledger.metrics().iter().map(|metric| metric.name.as_str()).collect::<Vec<_>>())
+}
+
+pub fn save(findings: &Findings, store: &Store) -> Result<()> {
+    store::save_model(&store.dir.join(store::MODEL), findings)?;
+    store::write_whole(&store.dir.join(store::PAGE), page(findings).as_bytes())
 }
 
 fn finish(findings: &Findings, store: &Store, output: Output) -> Result<u8> {
-    let path = store.dir.join(store::MODEL);
-    store::save_model(&path, findings)?;
+    save(findings, store)?;
     output.show(|| json::findings(findings), || summary::document(findings, Length::OneScreen))?;
-    output.volume().say("Saved", &path.display().to_string());
+    output
+        .volume()
+        .say("Saved", &format!("{}, with {} beside it", store.dir.join(store::MODEL).display(), store::PAGE));
     Ok(if findings.is_complete() { 0 } else { 3 })
 }
 

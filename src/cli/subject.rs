@@ -2,7 +2,7 @@
 
 use super::settings::{Settings, duration};
 use crate::error::{At, Error, Result, refuse};
-use crate::oracle::cargo::project::{Kind, Project, Target};
+use crate::oracle::cargo::project::{CargoFlags, Kind, Project, Target};
 use crate::oracle::cargo::{self, Cargo, Setup, features};
 use crate::oracle::command::Command;
 use crate::oracle::table::{Selection, Table};
@@ -10,14 +10,14 @@ use crate::oracle::{Oracle, Wanted};
 use crate::report::progress::Volume;
 use crate::space::{Space, dimacs};
 use crate::store::fingerprint::{Fingerprint, hash_files, source_files};
-use crate::study::Unmeasurable;
+use crate::study::{Findings, Unmeasurable};
 use bytesize::ByteSize;
 use itertools::Itertools;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 pub enum Source {
-    Table(Table),
+    Table(Box<Table>),
     /// A feature model, whose command runs in `root`.
     Dimacs,
     Package(Box<Project>, Option<Target>),
@@ -37,8 +37,6 @@ pub struct Subject {
     pub unmeasurable: Vec<Unmeasurable>,
     pub source: Source,
     pub wanted: Wanted,
-    /// Metrics that are only there to be limited.
-    also: Vec<String>,
 }
 
 pub fn read_table(path: &Path, settings: &Settings, also: &[String], volume: Volume) -> Result<Table> {
@@ -93,10 +91,47 @@ impl Subject {
         Subject::describe(settings, project, root, here, also, volume)
     }
 
-    /// The same subject, with the same settings, in another checkout of the package.
-    pub fn elsewhere(&self, project: Project, run_dir: PathBuf) -> Result<Subject> {
-        let root = project.root().into();
-        Subject::describe(self.settings.clone(), Some(project), root, run_dir, &self.also, Volume::Quiet)
+    /// The same subject with the same settings in another checkout, given where each path is there.
+    pub fn elsewhere(&self, counterpart: impl Fn(&Path) -> PathBuf) -> Result<Subject> {
+        let mut settings = self.settings.clone();
+        settings.extras.forgiving = true;
+        settings.subject.dimacs = settings.subject.dimacs.map(|path| counterpart(&path));
+        // The package may have moved inside its workspace, and a borrowed lockfile may need changes.
+        let flags = |project: &Project| CargoFlags {
+            manifest_path: Some(counterpart(project.metadata.workspace_root.as_ref()).join("Cargo.toml")),
+            package: Some(project.package.name.to_string()),
+            target_dir: project.work_dir().ok().map(|dir| dir.with_file_name("")),
+            locked: false,
+            ..project.flags.clone()
+        };
+        settings.cargo = self.project().map_or(settings.cargo, flags);
+        if let Source::Package(_, Some(target)) = &self.source {
+            let flags = &mut settings.subject;
+            match target.kind {
+                Kind::Bench => flags.bench = Some(target.name.clone()),
+                Kind::Bin => flags.bin = Some(target.name.clone()),
+                Kind::Example => flags.example = Some(target.name.clone()),
+                Kind::Lib => flags.lib = true,
+            }
+        }
+        let project = self.project().map(|_| Project::open(&settings.cargo)).transpose()?;
+        let root = project.as_ref().map_or_else(|| counterpart(&self.root), |project| project.root().into());
+        let run_dir = Some(counterpart(&self.run_dir)).filter(|dir| dir.is_dir()).unwrap_or_else(|| root.clone());
+        Subject::describe(settings, project, root, run_dir, &[], Volume::Quiet)
+    }
+
+    pub fn project(&self) -> Option<&Project> {
+        if let Source::Package(project, _) = &self.source { Some(project) } else { None }
+    }
+
+    /// Adds what only the command line knows.
+    pub fn label(&self, findings: Findings) -> Findings {
+        Findings {
+            subject: self.title.clone(),
+            unmeasurable: self.unmeasurable.clone(),
+            higher_is_better: self.settings.metrics.higher_is_better,
+            ..findings
+        }
     }
 
     fn describe(
@@ -138,7 +173,7 @@ impl Subject {
                 path.file_name().unwrap_or_default().display().to_string(),
                 format!("table-{}", stem(path)),
                 table.space.clone(),
-                Source::Table(table),
+                Source::Table(table.into()),
             )
         } else if let Some(path) = &flags.dimacs {
             let definition = dimacs::parse(&crate::text::read(path, ByteSize::mb(16))?)
@@ -169,7 +204,7 @@ impl Subject {
                 Source::Package(project.into(), target),
             )
         };
-        Ok(Subject { settings, title, name, root, run_dir, space, unmeasurable, source, wanted, also: also.to_vec() })
+        Ok(Subject { settings, title, name, root, run_dir, space, unmeasurable, source, wanted })
     }
 
     pub fn out_dir(&self) -> Result<PathBuf> {
@@ -208,9 +243,13 @@ impl Subject {
         Ok(of_command.with("metrics", self.wanted.identity()).with("options", self.space.identity()).on_this_machine())
     }
 
-    /// Keeps other studies out of the package's builds while the file is open.
-    pub fn lock_builds(&self, volume: Volume) -> Result<Option<File>> {
-        let Source::Package(project, Some(_)) = &self.source else { return Ok(None) };
+    /// Keeps other studies out of the package's builds, and of the base's checkout if this one `compares`, while the
+    /// file is open.
+    pub fn lock_builds(&self, compares: bool, volume: Volume) -> Result<Option<File>> {
+        let Some(project) = self.project().filter(|_| compares || matches!(self.source, Source::Package(_, Some(_))))
+        else {
+            return Ok(None);
+        };
         cargo::lock_builds(&project.work_dir()?, || {
             volume.say("Blocking", "waiting for another study that builds in the same target folder")
         })
@@ -222,7 +261,7 @@ impl Subject {
         let (flags, effort, wanted) = (&self.settings.subject, &self.settings.effort, self.wanted.clone());
         let timeout = duration("timeout", effort.timeout.as_ref())?;
         Ok(match &self.source {
-            Source::Table(table) => Box::new(table.clone()),
+            Source::Table(table) => table.clone(),
             Source::Package(project, Some(target)) => {
                 let disk_cap: ByteSize = effort
                     .max_disk

@@ -58,11 +58,13 @@ impl Model {
         })
     }
 
-    /// For each candidate, the probability that its value is at most `limit`.
-    pub fn chance_below(&self, candidates: &[Config], limit: f64) -> Vec<f64> {
+    /// For each candidate, the probability that its value is `below` the limit, or else above it.
+    pub fn chance(&self, candidates: &[Config], limit: f64, below: bool) -> Vec<f64> {
         self.average(candidates, |scale, mean, deviation| {
             let z = (scale.forward(limit) - mean) / deviation;
-            if z.is_nan() { 0.0 } else { Normal::standard().cdf(z) }
+            // A limit under zero has no place on a scale for positive values, and all of them are above it.
+            let z = if z.is_nan() { f64::NEG_INFINITY } else { z };
+            Normal::standard().cdf(if below { z } else { -z })
         })
     }
 

@@ -14,6 +14,8 @@ pub const CONSTANT: f64 = 1.0;
 /// Standardised values at some configurations.
 pub struct Evidence<'a> {
     pub width: usize,
+    /// The mean and the deviation of the prior on each option's logit r.
+    pub relevance: (f64, f64),
     pub points: &'a Points,
     pub values: Col<f64>,
 }
@@ -41,7 +43,7 @@ impl Evidence<'_> {
     fn prior(&self, index: usize) -> (f64, f64) {
         let crowding = (self.width as f64 / 16.0).max(1.0);
         match index.checked_sub(3 * self.width) {
-            None if index < self.width => (-4.5 - crowding.ln(), 3.0),
+            None if index < self.width => (self.relevance.0 - crowding.ln(), self.relevance.1),
             None if index < 2 * self.width => (0.0, 1.5),
             None => (0.0, 0.5 / crowding.sqrt()),
             Some(0) => (1.0, 2.0),
@@ -51,6 +53,14 @@ impl Evidence<'_> {
 
     pub fn prior_mean(&self) -> Vec<f64> {
         vec![0.0; 3 * self.width + 2]
+    }
+
+    /// Many relevant options and little noise, so that the climb must find the structure that there is.
+    pub fn noiseless_start(&self) -> Vec<f64> {
+        let mut at = self.prior_mean();
+        at[..self.width].fill(0.8);
+        at[3 * self.width + 1] = -1.0;
+        at
     }
 
     pub fn kernel(&self, at: &[f64]) -> Kernel {

@@ -32,12 +32,20 @@ pub enum Effort {
 #[derive(Clone)]
 pub struct Learner {
     width: usize,
+    relevance: (f64, f64),
     peaks: [Option<Vec<f64>>; POWERS.len()],
+    /// The number of measurements when the climb last started afresh too.
+    restarted_at: usize,
 }
 
 impl Learner {
     pub fn new(width: usize) -> Self {
-        Learner { width, peaks: Default::default() }
+        Learner { width, relevance: (-4.5, 3.0), peaks: Default::default(), restarted_at: 0 }
+    }
+
+    /// A learner that is slower to write an option off: near the optimum, small effects decide.
+    pub fn for_search(width: usize) -> Self {
+        Learner { relevance: (-3.5, 2.0), ..Learner::new(width) }
     }
 
     /// A model of `data`, which must not be empty.
@@ -59,13 +67,22 @@ impl Learner {
         } else {
             POWERS.len()
         };
-        let width = self.width;
+        let (width, restarts) = (self.width, tuned * 2 >= self.restarted_at * 3);
+        self.restarted_at = if restarts { tuned } else { self.restarted_at };
         let climbs = self.peaks[..scales].par_iter_mut().zip(POWERS).map(|(peak, power)| {
             let scale = Scale::fit(power, &values);
-            let evidence =
-                Evidence { width, points: &tuning, values: Col::from_fn(tuned, |i| scale.forward(values[i])) };
+            let evidence = Evidence {
+                width,
+                relevance: self.relevance,
+                points: &tuning,
+                values: Col::from_fn(tuned, |i| scale.forward(values[i])),
+            };
             let steps = if peak.is_some() { 15 } else { 60 };
             let top = evidence.climb(peak.take().unwrap_or_else(|| evidence.prior_mean()), steps);
+            // An early model that takes interactions for noise sits on a hill of its own, and no warm start leaves it.
+            let afresh = (restarts && evidence.kernel(&top.at).parameters.noise() > 0.01)
+                .then(|| evidence.climb(evidence.noiseless_start(), 60));
+            let top = afresh.filter(|other| other.score > top.score).unwrap_or(top);
             *peak = Some(top.at.clone());
             let stretch: f64 = values[..tuned].iter().map(|&value| scale.slope(value).ln()).sum();
             (top.score + stretch, scale, evidence, top.at)

@@ -1,6 +1,7 @@
 //! Sources of measurements: a table, a shell command, or a Cargo target.
 
 pub mod cargo;
+pub mod checkout;
 pub mod command;
 mod harness;
 mod instructions;
@@ -66,6 +67,19 @@ impl Reading {
     pub fn new(name: impl Into<String>, unit: impl Into<String>, value: f64) -> Self {
         Reading { name: name.into(), unit: unit.into(), value, imprecision: 0.0 }
     }
+
+    /// A run that gave NaN or an infinity has failed.
+    pub(crate) fn all_finite(readings: Vec<Reading>) -> Attempt<Vec<Reading>> {
+        match readings.iter().find(|reading| !reading.value.is_finite()) {
+            Some(reading) => Err(Failure::new(Stage::Run, format!("`{}` is {}", reading.name, reading.value))),
+            None => Ok(readings),
+        }
+    }
+}
+
+/// 1 where less of a metric is better, and −1 where more is. What a build or a process uses up is always a cost.
+pub fn sign(metric: &str, higher_is_better: bool) -> f64 {
+    if higher_is_better && !["size", "build-time", "memory", "instructions"].contains(&metric) { -1.0 } else { 1.0 }
 }
 
 /// What is known about a configuration before it runs.

@@ -53,6 +53,15 @@ impl Wanted {
         Regex::new(&self.filter.iter().map(|filter| format!("(?:{filter})")).chain(named).join("|")).ok()
     }
 
+    /// Refuses a name that none of the `given` metrics has. A harness's benchmarks stand for the time or the instructions.
+    pub fn check_given(&self, given: &[&str]) -> Result<()> {
+        let absent = self
+            .names
+            .iter()
+            .find(|name| !["time", "instructions"].contains(&name.as_str()) && !given.contains(&name.as_str()));
+        absent.map_or(Ok(()), |name| Err(crate::error::unknown("metric", name, given.iter().chain(&["time"]))))
+    }
+
     /// Whether the program runs in rounds.
     pub fn is_timed(&self) -> bool {
         self.default || self.timed().next().is_some()

@@ -63,7 +63,7 @@ fn metric(findings: &Findings, fitted: &Fitted) -> Value {
         .terms
         .iter()
         .map(|term| json!({ "features": names(space, term.options.iter().copied()), "coefficient": term.value }));
-    let ((low, high), (best, value)) = (fitted.range(), fitted.best_seen(findings.higher_is_better));
+    let ((low, high), (best, value)) = (fitted.range(), fitted.best_seen(findings.sign(fitted)));
     json!({
         "name": fitted.metric.name,
         "unit": fitted.metric.unit,

@@ -3,7 +3,7 @@
 use super::document::{Document, Row, Table, Tone};
 use super::numbers::{confidence, count, counted, percent, quantity, rounded, signed};
 use super::words::{self, change, effect_name, some_of};
-use crate::study::{Effect, Findings, Fitted, Verdict};
+use crate::study::{Effect, Failed, Findings, Fitted, Verdict};
 use itertools::Itertools;
 
 /// With more metrics than this, one table stands for their separate reports.
@@ -72,11 +72,11 @@ pub fn title(findings: &Findings, fitted: &Fitted) -> String {
     } else {
         format!(", seen only with {}", findings.space.describe(&fitted.exists_when))
     };
-    format!("{} ({} is better{only})", fitted.metric.name, if findings.higher_is_better { "higher" } else { "lower" })
+    format!("{} ({} is better{only})", fitted.metric.name, if findings.sign(fitted) < 0.0 { "higher" } else { "lower" })
 }
 
-fn tone(findings: &Findings, change: f64) -> Tone {
-    if (change > 0.0) == findings.higher_is_better { Tone::Good } else { Tone::Bad }
+pub fn tone(findings: &Findings, fitted: &Fitted, change: f64) -> Tone {
+    if change * findings.sign(fitted) < 0.0 { Tone::Good } else { Tone::Bad }
 }
 
 fn with_verdict(fitted: &Fitted, verdict: Verdict) -> impl Iterator<Item = &Effect> {
@@ -100,7 +100,7 @@ pub fn metric(out: &mut Document, findings: &Findings, fitted: &Fitted, length: 
                 change(fitted, effect.change),
                 format!("{} to {}", change(fitted, effect.low), change(fitted, effect.high)),
             ],
-            bar: largest.map(|largest| (effect.size(fitted.relative) / largest, tone(findings, effect.change))),
+            bar: largest.map(|largest| (effect.size(fitted.relative) / largest, tone(findings, fitted, effect.change))),
         };
         let rows = effects.iter().take(length.rows(most)).map(row).collect();
         out.table(Table { rows, ..Table::new(&[titles[0], titles[1], "estimated 95% interval"], []) });
@@ -148,7 +148,7 @@ pub fn metric(out: &mut Document, findings: &Findings, fitted: &Fitted, length: 
 
 fn best_seen(out: &mut Document, findings: &Findings, fitted: &Fitted) {
     let (space, unit) = (&findings.space, &fitted.metric.unit);
-    let (config, value) = fitted.best_seen(findings.higher_is_better);
+    let (config, value) = fitted.best_seen(findings.sign(fitted));
     let name = if space.has_defaults { "the defaults" } else { "the set nearest to the defaults" };
     let comparison = match fitted.measurement(&space.defaults).filter(|_| !space.is_table()) {
         Some(defaults) if defaults == *value => format!(", the same as {name}"),
@@ -248,10 +248,12 @@ pub fn gaps(out: &mut Document, findings: &Findings, length: Length) {
     out.heading("Not covered");
     unmeasurable(out, &findings.unmeasurable);
     for literals in &findings.broken {
+        let causes = |failed: &&Failed| findings.broken.iter().filter(|other| failed.config.meets(other)).count();
         let example = findings
             .failed
             .iter()
-            .find(|failed| failed.config.meets(literals))
+            .filter(|failed| failed.config.meets(literals))
+            .find(|failed| causes(failed) == 1)
             .map_or(String::new(), |failed| format!(" ({})", failed.reason));
         out.lead(Tone::Bad, "Broken:", format!("every set tried with {} failed{example}.", space.describe(literals)));
     }

@@ -133,10 +133,10 @@ pub fn advice(findings: &Findings, fitted: &Fitted, Certificate { gamma, delta, 
     let (limit, flag) =
         if findings.limit == Some(Limit::Time) { ("time limit", "--time-limit") } else { ("budget", "--budget") };
     if later.len() >= 10 && usual > 0.75 * gamma {
+        let looser = if usual < 0.6 { format!("--gamma {:.2}, ", 1.5 * usual + 0.05) } else { String::new() };
         format!(
-            "The {limit} ran out, and more builds may not help: the model's own errors are near {}, so the features explain too little of this metric. Try --gamma {:.2}, fewer features (--include-features), or a steadier benchmark.",
-            self::bound(usual),
-            (1.5 * usual + 0.05).min(0.99)
+            "The {limit} ran out, and more builds may not help: the model's own errors are near {}, so the features explain too little of this metric. Try {looser}fewer features (--include-features) or a steadier benchmark.",
+            self::bound(usual)
         )
     } else if (fitted.data.len() as f64) < fewest {
         format!(

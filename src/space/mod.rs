@@ -142,6 +142,11 @@ impl Space {
         found.ok_or_else(|| unknown("feature", name, self.features.iter().map(|feature| &feature.name)))
     }
 
+    /// Whether there is such a feature, and it is on in some configurations and off in others.
+    pub fn varies(&self, name: &str) -> bool {
+        self.features.iter().any(|feature| feature.name == name && feature.on.as_constant().is_none())
+    }
+
     /// The setting and the value, if this feature is one value of a setting.
     pub fn choice<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
         self.columns.iter().find_map(|column| {

@@ -4,7 +4,7 @@ use super::fingerprint::Fingerprint;
 use super::{FORMAT, Store, checksum, parse_versioned, write_whole};
 use crate::error::{At, Error, Result};
 use crate::space::{Config, Domain};
-use crate::study::ledger::{Ledger, Outcome, Record};
+use crate::study::ledger::{Ledger, Outcome, Plan, Record};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -12,16 +12,41 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+/// The kinds of journal, which start their files' names.
+pub const MEASUREMENTS: &str = "measurements";
+pub const COMPARISONS: &str = "comparisons";
+pub const SHARD: &str = "shard";
+
 #[derive(Serialize, Deserialize)]
 pub struct Header {
     pub format: u32,
     pub fingerprint: Fingerprint,
+    pub shard: Option<Shard>,
+}
+
+/// Which share of a study, or of the gate, a journal holds.
+#[derive(Serialize, Deserialize)]
+pub struct Shard {
+    pub index: usize,
+    pub count: usize,
+    /// The draws of all of a study's shards. The gate has none.
+    pub plan: Option<Plan>,
+}
+
+impl Header {
+    pub fn new(fingerprint: Fingerprint) -> Header {
+        Header { format: FORMAT, fingerprint, shard: None }
+    }
+
+    pub fn file_name(&self, kind: &str) -> String {
+        format!("{}-{}.jsonl", if self.shard.is_some() { SHARD } else { kind }, self.fingerprint.id())
+    }
 }
 
 /// One line: a checksum, and a record.
 type Line<'a> = (String, &'a RawValue);
 
-pub fn to_line(record: &impl Serialize) -> String {
+fn to_line(record: &impl Serialize) -> String {
     let json = serde_json::value::to_raw_value(record).expect("records are plain data");
     serde_json::to_string(&(checksum(json.get()), json)).expect("it is JSON already") + "\n"
 }
@@ -48,8 +73,8 @@ fn damaged(path: &Path, record: usize) -> Error {
 }
 
 /// Writes a whole journal.
-pub fn write(path: &Path, fingerprint: &Fingerprint, records: &[impl Serialize]) -> Result<()> {
-    let header = serde_json::to_string(&Header { format: FORMAT, fingerprint: fingerprint.clone() }).at(path)? + "\n";
+pub fn write(path: &Path, header: &Header, records: &[impl Serialize]) -> Result<()> {
+    let header = serde_json::to_string(header).at(path)? + "\n";
     write_whole(path, std::iter::once(header).chain(records.iter().map(to_line)).collect::<String>().as_bytes())
 }
 
@@ -64,8 +89,6 @@ pub fn list(dir: &Path, kind: &str) -> Result<Vec<PathBuf>> {
     paths.sort_by_key(|path| fs::metadata(path).and_then(|metadata| metadata.modified()).ok());
     Ok(paths)
 }
-
-pub const MEASUREMENTS: &str = "measurements";
 
 pub fn log_name(config: &Config) -> String {
     format!("{:.12}.log", blake3::hash(config.bytes()).to_hex())
@@ -85,20 +108,16 @@ impl Appender {
 
 impl Store {
     /// Where the journal for this fingerprint is. One merged from several machines serves on any.
-    pub fn journal_path(&self, kind: &str, fingerprint: &Fingerprint) -> PathBuf {
-        let path = |fingerprint: &Fingerprint| self.dir.join(format!("{kind}-{}.jsonl", fingerprint.id()));
-        Some(path(&fingerprint.on_any_machine())).filter(|merged| merged.exists()).unwrap_or_else(|| path(fingerprint))
+    fn journal_path(&self, kind: &str, header: &Header) -> PathBuf {
+        let merged = self.dir.join(Header::new(header.fingerprint.on_any_machine()).file_name(kind));
+        if merged.exists() { merged } else { self.dir.join(header.file_name(kind)) }
     }
 
     /// The records that have this fingerprint, and the means to add more.
-    pub fn journal<R: DeserializeOwned + Serialize>(
-        &self,
-        kind: &str,
-        fingerprint: &Fingerprint,
-    ) -> Result<(Vec<R>, Appender)> {
-        let path = self.journal_path(kind, fingerprint);
+    pub fn journal<R: DeserializeOwned + Serialize>(&self, kind: &str, header: &Header) -> Result<(Vec<R>, Appender)> {
+        let path = self.journal_path(kind, header);
         if !path.exists() {
-            write(&path, fingerprint, &[] as &[R])?;
+            write(&path, header, &[] as &[R])?;
         }
         let (_, records, length) = read(&path)?;
         let file = File::options().append(true).open(&path).at(&path)?;
@@ -107,17 +126,17 @@ impl Store {
     }
 
     /// What differs from the latest measurements here, if there are none with this fingerprint.
-    pub fn changes_since_last(&self, fingerprint: &Fingerprint) -> Option<Vec<String>> {
+    pub fn changes_since_last(&self, header: &Header) -> Option<Vec<String>> {
         let last = list(&self.dir, MEASUREMENTS)
             .ok()?
             .pop()
-            .filter(|_| !self.journal_path(MEASUREMENTS, fingerprint).exists())?;
-        Some(read::<serde::de::IgnoredAny>(&last).ok()?.0.fingerprint.differences(fingerprint))
+            .filter(|_| header.shard.is_none() && !self.journal_path(MEASUREMENTS, header).exists())?;
+        Some(read::<serde::de::IgnoredAny>(&last).ok()?.0.fingerprint.differences(&header.fingerprint))
     }
 
     /// The ledger for this fingerprint, which from now on writes each record before it counts.
-    pub fn ledger(&self, fingerprint: &Fingerprint, domain: &Domain) -> Result<Ledger> {
-        let (records, mut appender) = self.journal(MEASUREMENTS, fingerprint)?;
+    pub fn ledger(&self, header: &Header, domain: &Domain) -> Result<Ledger> {
+        let (records, mut appender) = self.journal(MEASUREMENTS, header)?;
         let mut ledger = Ledger::new(domain);
         for (index, record) in records.into_iter().enumerate() {
             ledger.append(record).map_err(|_| damaged(&appender.path, index))?;
@@ -125,9 +144,7 @@ impl Store {
         let logs = self.logs();
         ledger.write_to(move |record| {
             if let Record::Outcome { config, outcome: Outcome::Failed(failure) } = record {
-                fs::create_dir_all(&logs).at(&logs)?;
-                fs::write(logs.join(log_name(config)), format!("{}\n\n{}", failure.reason, failure.output))
-                    .at(&logs)?;
+                super::write_log(&logs.join(log_name(config)), failure)?;
             }
             appender.append(record)
         });

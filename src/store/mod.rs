@@ -16,7 +16,7 @@ pub const FORMAT: u32 = 1;
 const LOCK: &str = ".fourier-lock";
 pub const MODEL: &str = "model.json";
 pub const PAGE: &str = "report.html";
-const LOGS: &str = "logs";
+pub const LOGS: &str = "logs";
 
 /// An output folder, locked for this process.
 pub struct Store {
@@ -61,8 +61,18 @@ pub fn create_ignored(dir: &Path) -> Result<()> {
     Ok(())
 }
 
+pub fn write_log(path: &Path, failure: &crate::Failure) -> Result<()> {
+    fs::create_dir_all(path.with_file_name(""))
+        .and_then(|()| fs::write(path, format!("{}\n\n{}", failure.reason, failure.output)))
+        .at(path)
+}
+
 /// Replaces a file in one step, so that a crash or a full disk leaves the old one whole.
 pub fn write_whole(path: &Path, contents: &[u8]) -> Result<()> {
+    // A device such as /dev/stdout is written to, never replaced.
+    if path.exists() && !path.is_file() || path.is_symlink() {
+        return fs::write(path, contents).at(path);
+    }
     let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut file = tempfile::Builder::new().make_in(dir, |path| File::create_new(path)).at(path)?;
     file.write_all(contents).at(path)?;

@@ -97,6 +97,11 @@ impl Findings {
         }
     }
 
+    /// 1 where less of this metric is better, and −1 where more is.
+    pub fn sign(&self, fitted: &Fitted) -> f64 {
+        crate::oracle::sign(&fitted.metric.name, self.higher_is_better)
+    }
+
     /// Whether the study got the answer that it was asked for.
     pub fn is_complete(&self) -> bool {
         self.limit.is_none()

@@ -1,6 +1,6 @@
 //! One metric's model, with what is claimed about it and what is read from it.
 
-use super::broken::simplest_cause;
+use super::cause::Verdicts;
 use super::findings::Failed;
 use super::ledger::Metric;
 use super::track::Track;
@@ -173,9 +173,9 @@ impl Fitted {
         (!later.is_empty()).then(|| (mean(errors), later.len()))
     }
 
-    pub fn best_seen(&self, higher_is_better: bool) -> &(Config, f64) {
-        crate::stats::least(&self.data, |(_, value)| if higher_is_better { -value } else { *value })
-            .expect("a model has data")
+    /// `sign` is 1 where less is better, and −1 where more is.
+    pub fn best_seen(&self, sign: f64) -> &(Config, f64) {
+        crate::stats::least(&self.data, |(_, value)| sign * value).expect("a model has data")
     }
 
     /// Adds the effects and the spectrum. `successes` are the configurations that gave any metric.
@@ -186,13 +186,14 @@ impl Fitted {
         successes: &[&Config],
         failed: &[Failed],
     ) -> Result<Fitted> {
-        let (present, absent): (Vec<&Config>, Vec<&Config>) =
-            successes.iter().partition(|config| self.measurement(config).is_some());
+        let (present, absent): (Vec<Config>, Vec<Config>) =
+            successes.iter().copied().cloned().partition(|config| self.measurement(config).is_some());
         let shared = |literal: &Literal| present.iter().all(|config| config.meets(&[*literal]));
         if !absent.is_empty() {
-            self.exists_when = Some(simplest_cause(present[0], &absent, &present, space.width()))
-                .filter(|cause| cause.iter().all(shared))
-                .unwrap_or_default();
+            self.exists_when =
+                Some(Verdicts { good: absent, bad: present.clone() }.simplest_cause(&present[0], space.width()))
+                    .filter(|cause| cause.iter().all(shared))
+                    .unwrap_or_default();
         }
         let domain = if self.exists_when.is_empty() {
             domain.clone()

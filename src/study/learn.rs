@@ -115,7 +115,7 @@ impl Session<'_> {
 
     fn next_plan(&self, track: &Track, gamma: f64, needed: usize) -> Plan {
         let size = self.batch_size().min(needed.max(2));
-        let mut plan = Plan { gamma, seed: self.seed, ..Plan::default() };
+        let mut plan = Plan { gamma, ..self.plan() };
         if let Some(model) = &track.model {
             plan.chosen = self.extremes(model, track, needed);
             // Until there is a stake a uniform draw proves nothing, so a chosen one is the better buy.
@@ -175,7 +175,7 @@ impl Session<'_> {
             learners.resize(metrics.len(), Learner::new(self.space.width()));
             let effort = if self.ledger.tried() < FEW { Effort::Thorough } else { Effort::Quick };
             let data = self.ledger.data(&metrics[turn % metrics.len()].name);
-            let mut plan = Plan { seed: self.seed, ..Plan::default() };
+            let mut plan = self.plan();
             if !data.is_empty() {
                 plan.chosen = self.informative(&learners[turn % metrics.len()].fit(&data, effort), self.batch_size());
             }
@@ -187,7 +187,7 @@ impl Session<'_> {
     }
 
     /// The best models of what is in the ledger, with an estimated error.
-    pub(super) fn estimated(&self, reused: usize) -> Result<Findings> {
+    pub fn estimated(&self, reused: usize) -> Result<Findings> {
         let (ledger, width) = (&self.ledger, self.space.width());
         let fitted = self
             .metrics()

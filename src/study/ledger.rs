@@ -2,7 +2,7 @@
 
 use crate::certificate::Tally;
 use crate::error::{Result, refuse};
-use crate::oracle::Failure;
+use crate::oracle::{Failure, Stage};
 use crate::space::{Config, Domain, Formula, Literal};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -19,12 +19,17 @@ pub enum Record {
         outcome: Outcome,
     },
     /// A cheap check made to explain failures. It has no value and stays in the pool.
-    Probe {
-        config: Config,
-        passed: bool,
-    },
+    Probe(Probe),
     /// Configurations with all of these literals are no longer drawn.
     Never(Vec<Literal>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Probe {
+    pub config: Config,
+    /// The stage that it had to get past.
+    pub stage: Stage,
+    pub passed: bool,
 }
 
 /// How values are measured, frozen after the pilot.
@@ -69,6 +74,8 @@ pub struct Plan {
     /// The goal at the time, which decides the stakes.
     pub gamma: f64,
     pub seed: u64,
+    /// Which question of `best` it was planned for. Empty for a study.
+    pub purpose: String,
 }
 
 impl Plan {
@@ -97,7 +104,7 @@ pub struct Ledger {
     plans: Vec<(Plan, Tally)>,
     planned: HashSet<Config>,
     outcomes: HashMap<Config, Outcome>,
-    probes: Vec<(Config, bool)>,
+    probes: Vec<Probe>,
     rules: Vec<Vec<Literal>>,
     tally: Tally,
 }
@@ -138,7 +145,7 @@ impl Ledger {
                 self.tally.pool -= count;
             }
             Record::Outcome { config, outcome } => drop(self.outcomes.insert(config, outcome)),
-            Record::Probe { config, passed } => self.probes.push((config, passed)),
+            Record::Probe(probe) => self.probes.push(probe),
             Record::Never(literals) => {
                 self.domain = self.domain.narrowed(!Formula::all_of(&literals))?;
                 let pool = self.domain.count()
@@ -160,7 +167,7 @@ impl Ledger {
                     && plan.configs().all(|config| config.fits(width) && self.is_open(config))
             }
             Record::Outcome { config, .. } => self.planned.contains(config) && !self.outcomes.contains_key(config),
-            Record::Probe { config, .. } => config.fits(width),
+            Record::Probe(probe) => probe.config.fits(width),
             Record::Never(literals) => {
                 literals.iter().all(|&(option, _)| option < width)
                     && self.pending().is_empty()
@@ -204,7 +211,7 @@ impl Ledger {
         &self.plans
     }
 
-    pub fn probes(&self) -> &[(Config, bool)] {
+    pub fn probes(&self) -> &[Probe] {
         &self.probes
     }
 
@@ -265,10 +272,11 @@ impl Ledger {
     pub fn draw(&self, plan: &mut Plan, count: usize) {
         let earlier: usize = self.plans.iter().map(|(plan, _)| plan.drawn.len()).sum();
         let room = self.tally.pool - plan.chosen.len() as f64;
+        let mut taken: HashSet<Config> = plan.chosen.iter().cloned().collect();
         for number in earlier..earlier + count.min(room as usize) {
             let mut random = crate::random::stream(plan.seed, "draw", number);
             let fresh = std::iter::repeat_with(|| self.domain.sample(&mut random))
-                .find(|config| self.is_open(config) && !plan.configs().any(|other| other == config));
+                .find(|config| self.is_open(config) && taken.insert(config.clone()));
             plan.drawn.extend(fresh);
         }
     }

@@ -74,7 +74,10 @@ fn record(ledger: &mut Ledger, config: &Config, outcome: Outcome) -> Result<()> 
 
 fn look_up(ledger: &mut Ledger, oracle: &mut dyn Oracle, configs: &[Config]) -> Result<()> {
     for config in configs {
-        let readings = oracle.run(config)?.map_err(|failure| crate::Error::Unmeasurable(failure.reason))?;
+        let readings = oracle
+            .run(config)?
+            .and_then(Reading::all_finite)
+            .map_err(|failure| crate::Error::Unmeasurable(failure.reason))?;
         declare_once_only(ledger, &readings.iter().collect_vec())?;
         let values = readings.into_iter().map(|reading| (reading.name, reading.value)).collect();
         record(ledger, config, Outcome::Measured { values, identity: None })?;
@@ -83,10 +86,7 @@ fn look_up(ledger: &mut Ledger, oracle: &mut dyn Oracle, configs: &[Config]) -> 
 }
 
 fn declare_once_only(ledger: &mut Ledger, readings: &[&Reading]) -> Result<()> {
-    for Reading { name, unit, value, imprecision } in readings {
-        if !value.is_finite() {
-            return Err(crate::Error::Unmeasurable(format!("`{name}` is {value}, which is not a finite number")));
-        }
+    for Reading { name, unit, imprecision, .. } in readings {
         if ledger.metric(name).is_none() {
             let typical = median(readings.iter().filter(|other| &other.name == name).map(|other| other.value.abs()));
             ledger.append(Record::Metric(Metric {

@@ -1,15 +1,19 @@
 //! The jobs, each a loop over an [`Oracle`](crate::Oracle).
 
+pub mod best;
 mod broken;
+mod cause;
 mod findings;
 mod fit;
 mod fitted;
+pub mod gate;
 mod learn;
 pub mod ledger;
 mod meter;
 mod paper;
 mod rounds;
 mod session;
+pub mod shard;
 pub mod track;
 
 pub use findings::{Failed, Findings, Unmeasurable};

@@ -188,7 +188,7 @@ impl Session<'_> {
                 .take(self.room())
                 .map(|&config| config.clone())
                 .collect();
-            self.ledger.append(super::ledger::Record::Plan(Plan { chosen, seed: self.seed, ..Plan::default() }))?;
+            self.ledger.append(super::ledger::Record::Plan(Plan { chosen, ..self.plan() }))?;
             // A rule inferred now would change the set that the samples are uniform over.
             self.measure_plans()?;
         }

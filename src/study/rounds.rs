@@ -1,7 +1,7 @@
 //! Runs a batch in shuffled rounds, and corrects each run by the reference runs around it.
 
 use crate::error::{Error, Result};
-use crate::oracle::{Attempt, Failure, Oracle, convert};
+use crate::oracle::{Attempt, Failure, Oracle, Reading, convert};
 use crate::random::Random;
 use crate::space::Config;
 use crate::stats::{mean, median, quantile};
@@ -85,16 +85,10 @@ impl Rounds {
     }
 
     fn run(&mut self, config: &Config, as_reference: bool, oracle: &mut dyn Oracle) -> Result<Attempt<()>> {
-        let readings = match oracle.run(config)? {
+        let readings = match oracle.run(config)?.and_then(Reading::all_finite) {
             Ok(readings) => readings,
             Err(failure) => return Ok(Err(failure)),
         };
-        if let Some(reading) = readings.iter().find(|reading| !reading.value.is_finite()) {
-            return Ok(Err(Failure::new(
-                crate::oracle::Stage::Run,
-                format!("`{}` is {}", reading.name, reading.value),
-            )));
-        }
         self.clock += 1;
         for reading in readings {
             let index = self.series.iter().position(|series| series.name == reading.name).unwrap_or(self.series.len());

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 pub const MAX_OPTIONS: usize = 1000;
 /// Configurations that must all fail before a study gives up.
-const HOPELESS: usize = 16;
+pub(super) const HOPELESS: usize = 16;
 
 /// A space, an oracle and the ledger of what has been measured.
 pub struct Session<'a> {
@@ -24,6 +24,8 @@ pub struct Session<'a> {
     pub seed: u64,
     /// Metrics that the oracle gives, but the study leaves alone.
     pub unwanted: Vec<String>,
+    /// What new plans are marked with.
+    pub purpose: String,
     pub watcher: Box<dyn FnMut(Status) + 'a>,
 }
 
@@ -55,12 +57,18 @@ impl<'a> Session<'a> {
             deadline: None,
             seed: 0,
             unwanted: vec![],
+            purpose: String::new(),
             watcher: Box::new(|_| {}),
         }
     }
 
     pub(super) fn metrics(&self) -> Vec<Metric> {
         self.ledger.metrics().iter().filter(|metric| !self.unwanted.contains(&metric.name)).cloned().collect()
+    }
+
+    /// An empty plan.
+    pub(super) fn plan(&self) -> Plan {
+        Plan { seed: self.seed, purpose: self.purpose.clone(), ..Plan::default() }
     }
 
     /// How many more configurations may be planned.
@@ -141,7 +149,7 @@ impl<'a> Session<'a> {
             if self.limit() == Some(Limit::Time) {
                 return Err(Error::OutOfTime);
             }
-            let mut plan = Plan { seed: self.seed, ..Plan::default() };
+            let mut plan = self.plan();
             // Where the defaults fail, everything or nothing is the next best guess at a set that works.
             let width = self.space.width();
             let guesses = if self.ledger.tried() == 0 {

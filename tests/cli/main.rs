@@ -1,9 +1,13 @@
 //! The binary, run as users run it.
 
+mod best;
 mod builds;
 mod faults;
+mod gate;
 mod harnesses;
 mod manifests;
+mod pages;
 mod processes;
+mod shards;
 mod support;
 mod tables;

@@ -146,7 +146,7 @@ fn bad_input_gets_one_clear_error() {
         .run("space -F simd --constraint other|std --constraint !std")
         .exits(2)
         .says("simd turns on std simd is always on !std");
-    assert!(!clash.stderr.contains("other"));
+    assert!(!clash.stderr.contains("other|std"));
     sandbox.run("space --constraint simd&").exits(2).says("column 5");
     sandbox.run("--bench sort --gamma 0").exits(2).says("--gamma must lie between 0 and 1");
     sandbox.run("--bench sort --delta NaN").exits(2).says("--delta");

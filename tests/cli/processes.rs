@@ -127,10 +127,9 @@ fn measurements_from_another_machine_are_not_reused() {
     run().exits(0);
     let path = sandbox.find("o", "measurements");
     let (header, records, _) = journal::read::<serde_json::Value>(&path).unwrap();
-    let elsewhere = header.fingerprint.with("machine", "another");
+    let elsewhere = journal::Header::new(header.fingerprint.with("machine", "another"));
     std::fs::remove_file(&path).unwrap();
-    journal::write(&path.with_file_name(format!("measurements-{}.jsonl", elsewhere.id())), &elsewhere, &records)
-        .unwrap();
+    journal::write(&path.with_file_name(elsewhere.file_name(journal::MEASUREMENTS)), &elsewhere, &records).unwrap();
     assert_eq!(run().says("these changed: machine").json()["reused"], 0);
 }
 

@@ -54,7 +54,11 @@ fn a_budget_without_gamma_gives_an_estimate() {
 #[test]
 fn a_function_that_cannot_be_learned_says_what_would_help() {
     let sandbox = Sandbox::new().with("t.csv", table(12, |bits| bits.iter().sum::<f64>() % 2.0));
-    sandbox.run("--table t.csv --gamma 0.15 --budget 90").exits(3).says("Not certified").says("Raise --budget");
+    sandbox
+        .run("--table t.csv --gamma 0.15 --budget 90")
+        .exits(3)
+        .says("Not certified")
+        .says("the features explain too little");
 }
 
 #[test]

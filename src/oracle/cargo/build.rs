@@ -6,7 +6,7 @@ use super::project::{Kind, Platform, Project, Target};
 use super::resolver::Resolver;
 use super::stash::{Built, Stash};
 use crate::error::{At, Result};
-use crate::oracle::process::{End, Finished, Invocation, Usage, Watch, link_to_self};
+use crate::oracle::process::{End, Finished, Invocation, Usage, Watch, link};
 use crate::oracle::{Attempt, BUILD_TIMEOUT, Failure, Reading, Stage};
 use crate::space::{Config, Space};
 use cargo_metadata::diagnostic::DiagnosticLevel;
@@ -79,7 +79,9 @@ impl Builder {
     /// Makes the links through which Cargo calls back.
     pub fn install_helpers(&self) -> Result<()> {
         std::fs::create_dir_all(self.dir.join("times")).at(&self.dir)?;
-        [CAPTURE, STOPWATCH].iter().try_for_each(|name| link_to_self(&self.dir.join(name)))
+        [CAPTURE, STOPWATCH]
+            .iter()
+            .try_for_each(|name| link(&std::env::current_exe().at("this program")?, &self.dir.join(name)))
     }
 
     pub fn profile(&self) -> &str {
@@ -290,7 +292,7 @@ fn failure(finished: &Finished, messages: &Messages) -> Result<Failure> {
     if let Some(line) = output.lines().find(|line| faults.iter().any(|fault| line.contains(fault))) {
         return Err(crate::Error::Unmeasurable(format!("the build could not go on: {}", line.trim())));
     }
-    let lines = || finished.stderr.lines().map(str::trim);
+    let lines = || finished.stderr.lines().map(str::trim).filter(|line| !line.is_empty());
     let panic = lines()
         .skip_while(|line| !line.contains("panicked at"))
         .nth(1)

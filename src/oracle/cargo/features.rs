@@ -24,6 +24,10 @@ pub struct Extras {
     /// Vary a setting, such as opt-level=3,2,s; also lto, codegen-units, panic, target-cpu. The first value is the default
     #[arg(long, value_name = "SETTING=VALUES")]
     pub vary: Vec<String>,
+    /// The settings were written for another revision, so features that they name may not exist.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub forgiving: bool,
 }
 
 /// A package's space, and what was learned while reading it.
@@ -68,7 +72,14 @@ pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, e
     });
     let asked =
         asked.filter(|name| !split_names(&rules.exclude_features).contains(&name.as_str())).cloned().collect_vec();
+    let known = definition.features.len();
+    for name in rules.mentioned()?.into_iter().filter(|name| extras.forgiving && name != "default") {
+        if definition.feature(&name).is_err() {
+            definition.features.push(Feature { name, ..Feature::default() });
+        }
+    }
     let mut definition = rules.apply(definition)?;
+    definition.features[known..].iter_mut().for_each(|absent| (absent.varied, absent.always) = (false, false));
     for name in asked {
         definition.feature(&name)?.varied = true;
     }
@@ -114,7 +125,10 @@ fn own_features(project: &Project, extras: &Extras) -> Result<Definition> {
             }
         });
     let mut definition = Definition { features: features.collect(), rules: vec![] };
-    optional.iter().filter(|name| **name != "*").try_for_each(|name| definition.feature(name).map(drop))?;
+    optional
+        .iter()
+        .filter(|name| **name != "*" && !extras.forgiving)
+        .try_for_each(|name| definition.feature(name).map(drop))?;
     Ok(definition)
 }
 

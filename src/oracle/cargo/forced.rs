@@ -9,6 +9,7 @@ use crate::study::Unmeasurable;
 use cargo_metadata::{Dependency, DependencyKind, Package, PackageId};
 use itertools::Itertools;
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 
 /// Finds the forced features, and stops varying those that would change nothing at all.
 pub fn set_aside(project: &Project, target: &Target, definition: &mut Definition) -> Result<Vec<Unmeasurable>> {
@@ -113,21 +114,27 @@ fn explain(project: &Project, (id, feature): Node, culprit: Option<&Dependency>)
 struct Code(HashMap<PackageId, String>);
 
 impl Code {
-    /// Whether a feature does anything besides turning others on.
+    /// Whether a feature may do anything besides turning others on.
     fn reads(&mut self, package: &Package, feature: &str) -> bool {
         let code = self.0.entry(package.id.clone()).or_insert_with(|| {
             let files = source_files(&[package.manifest_path.with_file_name("").into()]).unwrap_or_default();
+            let is_own = |path: &&PathBuf| {
+                path.ancestors()
+                    .map(|dir| dir.join("Cargo.toml"))
+                    .find(|manifest| manifest.exists())
+                    .is_some_and(|manifest| manifest == package.manifest_path)
+            };
             files
                 .iter()
                 .filter(|path| is_code(path) && !path.ends_with("Cargo.toml"))
+                .filter(is_own)
                 .filter_map(|path| std::fs::read_to_string(path).ok())
                 .join("\n")
-                .replace(' ', "")
         });
         let entries = package.features.get(feature).map_or(&[][..], Vec::as_slice);
         entries.is_empty()
             || entries.iter().any(|entry| matches!(Entry::parse(entry), Entry::Dependency(_)))
-            || code.contains(&format!("feature=\"{feature}\""))
+            || code.contains(&format!("\"{feature}\""))
             || code.contains(&format!("CARGO_FEATURE_{}", feature.to_uppercase().replace('-', "_")))
     }
 }

@@ -170,10 +170,10 @@ pub fn check_interrupt() -> Result<()> {
     LIFELINE.1.lock().expect("no holder panics").as_ref().map(drop).ok_or(Error::Interrupted)
 }
 
-/// Makes `link` another name for this program.
-pub fn link_to_self(link: &Path) -> Result<()> {
+/// Makes `link` another name for `original`.
+pub fn link(original: &Path, link: &Path) -> Result<()> {
     let _ = std::fs::remove_file(link);
-    std::os::unix::fs::symlink(std::env::current_exe().at(link)?, link).at(link)
+    std::os::unix::fs::symlink(original, link).at(link)
 }
 
 /// Writes a shell script that can be run.

@@ -1,0 +1,24 @@
+//! The gate's tests. `docs/gate.md` has their proofs.
+
+/// Whether a sequence shows that its trials succeed more than half of the time.
+///
+/// If they do not, this is ever true with probability at most `alpha`, however long the sequence is continued, and
+/// whatever the distribution of the noise behind the trials.
+pub fn mostly_true(trials: impl IntoIterator<Item = bool>, alpha: f64) -> bool {
+    // The bold stake settles clear cases in 6 trials; the careful one survives noise.
+    const STAKES: [f64; 2] = [0.9, 0.4];
+    let mut capitals = [1.0 / STAKES.len() as f64; STAKES.len()];
+    trials.into_iter().any(|success| {
+        capitals
+            .iter_mut()
+            .zip(STAKES)
+            .for_each(|(capital, stake)| *capital *= if success { 1.0 + stake } else { 1.0 - stake });
+        capitals.iter().sum::<f64>() >= 1.0 / alpha
+    })
+}
+
+/// The clean uniform draws that show, at confidence 1 − δ, that less than `share` of configurations regressed,
+/// where a regressed one is taken for clean with probability at most `alpha`.
+pub fn clean_draws_needed(share: f64, delta: f64, alpha: f64) -> usize {
+    (delta.ln() / (-share * (1.0 - alpha)).ln_1p()).ceil() as usize
+}

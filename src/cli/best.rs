@@ -1,0 +1,102 @@
+//! `best`.
+
+use super::output::Output;
+use super::settings::Settings;
+use super::study::{check_metrics, in_session, save};
+use super::subject::{Source, Subject};
+use crate::error::Result;
+use crate::oracle::cargo::project::Kind;
+use crate::oracle::command::for_features;
+use crate::oracle::process::Watch;
+use crate::report::best::{self, Package};
+use crate::space::{Config, Formula, split_names};
+use crate::store::journal::Header;
+use crate::store::{MODEL, Store};
+use crate::study::best::{Bound, Question, Verify};
+use itertools::Itertools;
+
+/// The search stops by itself long before this, unless there are very many options.
+const BUDGET: usize = 300;
+
+#[derive(clap::Args)]
+pub struct BestArgs {
+    /// Features that the winner must have
+    #[arg(long, value_name = "FEATURES")]
+    require: Vec<String>,
+    /// Features that the winner must not have
+    #[arg(long, value_name = "FEATURES")]
+    forbid: Vec<String>,
+    /// A bound on another metric, such as 'size<=2MB'; repeatable
+    #[arg(long, value_name = "BOUND")]
+    limit: Vec<Bound>,
+    /// A shell command that the winner must pass, such as 'cargo test --no-default-features --features {features}'
+    #[arg(long, value_name = "CMD")]
+    verify: Option<String>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub fn run(args: BestArgs, output: Output) -> Result<u8> {
+    let volume = output.volume();
+    let mut subject =
+        Subject::open(args.settings, &args.limit.iter().map(|bound| bound.metric.clone()).collect_vec(), volume)?;
+    let fingerprint = subject.fingerprint()?;
+    let (space, flags) = (&subject.space, &subject.settings.metrics);
+    let literals = [(&args.require, true), (&args.forbid, false)]
+        .into_iter()
+        .flat_map(|(lists, on)| split_names(lists).map(move |name| Formula::literal(name.to_owned(), on)));
+    let rule = space.resolve(&Formula::All(literals.collect()))?;
+    let question = Question {
+        metrics: flags.metric.clone(),
+        also_unnamed: flags.metric.is_empty(),
+        higher_is_better: flags.higher_is_better,
+        rule,
+        bounds: args.limit,
+    };
+    let mut check = args.verify.as_ref().map(|script| {
+        |config: &Config| {
+            let result = for_features(&subject.root, script, &space.names(config)).run(Watch::default())?.succeeded();
+            volume.say(
+                "Verifying",
+                &format!(
+                    "[{}]: {}",
+                    space.names(config).join(","),
+                    result.as_ref().map_or_else(|failure| failure.reason.as_str(), |_| "passed")
+                ),
+            );
+            Ok(result.is_ok())
+        }
+    });
+    let store = Store::open(&subject.out_dir()?)?;
+    let answer = in_session(&subject, &store, &Header::new(fingerprint), volume, |session| {
+        session.budget = subject.settings.effort.budget.map_or(BUDGET, usize::from);
+        let answer = session.best(&question, check.as_mut().map(|check| check as Verify))?;
+        check_metrics(&subject, session)?;
+        // A study's model may be certified, and this one would not be.
+        let has_study =
+            session.ledger.plans().iter().any(|(plan, _)| plan.purpose.is_empty()) && store.dir.join(MODEL).exists();
+        if !has_study {
+            save(&subject.label(session.estimated(answer.reused)?), &store)?;
+        }
+        Ok(answer)
+    })?;
+    let package = match &subject.source {
+        Source::Package(project, target) => Some(Package {
+            name: project.package.name.to_string(),
+            version: project.package.version.to_string(),
+            profile: project
+                .flags
+                .profile
+                .clone()
+                .filter(|profile| profile != "bench")
+                .unwrap_or_else(|| "release".into()),
+            is_library: project.only_target(&[Kind::Lib]).is_ok()
+                && target.as_ref().is_none_or(|target| target.kind != Kind::Bin),
+        }),
+        _ => None,
+    };
+    let mut document = best::document(&subject.title, space, &answer, package.as_ref(), args.verify.is_some());
+    crate::report::summary::unmeasurable(&mut document, &subject.unmeasurable);
+    output.show(|| best::json(space, &answer, package.as_ref()), || document)?;
+    Ok(if answer.winner.is_some() && answer.limit != Some(crate::study::Limit::Time) { 0 } else { 3 })
+}

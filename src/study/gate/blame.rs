@@ -1,0 +1,103 @@
+//! From a suspect to a failure: confirming it on fresh runs, and shrinking it to the features to blame.
+
+use super::{Comparison, Gate, Harm, MOST_ROUNDS, Pair, Policy, Regression};
+use crate::error::Result;
+use crate::study::Status;
+use crate::study::cause::Verdicts;
+use itertools::Itertools;
+
+const MOST_REGRESSIONS: usize = 3;
+/// Suspects that one batch may send to fresh runs.
+const MOST_SUSPECTS: usize = 6;
+/// Shrinking may bring the configurations compared to this many more than a pass needs, and always gets the fewest.
+const BEYOND_A_PASS: usize = 18;
+const FEWEST_CHECKS: usize = 8;
+const MOST_CHECKS: usize = 32;
+
+/// Whether a comparison is free of this harm: `None` where it cannot tell. No metric stands for breakage.
+fn is_unharmed(comparison: &Comparison, metric: Option<&String>, policy: &Policy) -> Option<bool> {
+    let Some(metric) = metric else { return comparison.has_base().then(|| comparison.works()) };
+    let excess = comparison.excesses(policy).find(|(name, _)| *name == metric);
+    excess.map(|(_, excess)| excess <= 0.0).or(comparison.same_program.then_some(true))
+}
+
+impl Gate<'_> {
+    /// Adds the regressions that the comparisons so far point to, and that fresh runs confirm.
+    pub(super) fn blame(&mut self, found: &mut Vec<Regression>) -> Result<()> {
+        // What shrinking compares is no new ground for suspicion.
+        let mut suspects: Vec<(f64, Pair, Option<String>)> = Vec::new();
+        for (pair, comparison) in self.comparisons.iter().filter(|(_, comparison)| !comparison.is_clean(&self.policy)) {
+            suspects.extend(comparison.breakage().map(|_| (f64::INFINITY, pair.clone(), None)));
+            let past = comparison.excesses(&self.policy).filter(|(_, excess)| *excess > 0.0 && comparison.works());
+            suspects.extend(past.map(|(name, excess)| (excess, pair.clone(), Some(name.clone()))));
+        }
+        let start = self.examined.len();
+        for (_, pair, metric) in suspects.into_iter().sorted_by(|a, b| b.0.total_cmp(&a.0)) {
+            let same_kind = |regression: &&Regression| match &regression.harm {
+                Harm::Worse { metric: name, .. } => metric.as_ref() == Some(name),
+                Harm::Broken(_) => metric.is_none(),
+            };
+            let explained = found.iter().filter(same_kind).any(|regression| pair[0].meets(&regression.when));
+            if explained || self.examined.contains(&(pair.clone(), metric.clone())) {
+                continue;
+            } else if found.len() == MOST_REGRESSIONS || self.examined.len() - start == MOST_SUSPECTS {
+                break;
+            }
+            if let Some(harm) = self.confirm(&pair, metric.as_ref())? {
+                // It stands even if the time runs out while it is shrunk.
+                let whole = (0..self.domain.width()).map(|option| (option, pair[0].has(option))).collect();
+                found.push(Regression { pair: pair.clone(), harm, when: whole });
+                let last = found.len() - 1;
+                found[last].when = self.shrink(&pair, metric.as_ref(), if last == 0 { FEWEST_CHECKS } else { 0 })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn confirm(&mut self, pair: &Pair, metric: Option<&String>) -> Result<Option<Harm>> {
+        self.examined.push((pair.clone(), metric.cloned()));
+        (self.watcher)(Status {
+            tried: self.comparisons.len(),
+            expected: self.comparisons.len(),
+            note: "confirming a suspect on fresh runs".into(),
+        });
+        // These shares of δ sum to it over any number of suspects and metrics.
+        let alpha = self.policy.delta / (self.examined.len() * (self.examined.len() + 1)) as f64;
+        let mut fresh = self.begin(std::slice::from_ref(pair))?.remove(0);
+        while fresh.works() && fresh.rounds < MOST_ROUNDS {
+            fresh.run_round(&mut self.oracles, pair, &self.policy, &mut self.random)?;
+            let Some((name, samples)) = metric.and_then(|name| fresh.metrics.get_key_value(name)) else { break };
+            if samples.shows(true, name, &self.policy, alpha) {
+                return Ok(Some(Harm::Worse { metric: name.clone(), samples: samples.clone() }));
+            } else if samples.once.is_some() || samples.shows(false, name, &self.policy, self.policy.delta) {
+                break;
+            }
+        }
+        Ok(fresh.breakage().filter(|_| metric.is_none()).cloned().map(Harm::Broken))
+    }
+
+    fn shrink(&mut self, pair: &Pair, metric: Option<&String>, fewest: usize) -> Result<Vec<crate::space::Literal>> {
+        let mut verdicts = Verdicts { good: vec![], bad: vec![pair[0].clone()] };
+        for (other, comparison) in self.comparisons.iter().filter(|(other, _)| other[0] != pair[0]) {
+            if let Some(good) = is_unharmed(comparison, metric, &self.policy) {
+                if good { &mut verdicts.good } else { &mut verdicts.bad }.push(other[0].clone());
+            }
+        }
+        let spent = self.comparisons.len();
+        let checks = (self.needed() + BEYOND_A_PASS)
+            .saturating_sub(spent)
+            .clamp(fewest, MOST_CHECKS)
+            .min(self.budget.saturating_sub(spent));
+        let cause = verdicts.explain(&self.domain.clone(), &pair[0], checks, |config| {
+            let Some(probe) = self.pair(config) else { return Ok(None) };
+            (self.watcher)(Status {
+                tried: self.comparisons.len(),
+                expected: spent + checks,
+                note: "finding the features to blame".into(),
+            });
+            self.compare(std::slice::from_ref(&probe), MOST_ROUNDS / 5)?;
+            Ok(is_unharmed(&self.comparisons[&probe], metric, &self.policy))
+        })?;
+        Ok(cause.literals)
+    }
+}

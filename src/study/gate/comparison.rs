@@ -1,0 +1,178 @@
+//! One configuration, run in turn on both revisions.
+
+use super::Policy;
+use crate::certificate::signs::mostly_true;
+use crate::error::Result;
+use crate::oracle::{Attempt, Failure, Oracle, Prepared, Reading, Stage, convert};
+use crate::random::Random;
+use crate::space::Config;
+use crate::stats::median;
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, Normal};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A run must fail this often in a row before its configuration counts as failing.
+const TRIES: usize = 3;
+
+/// The same request to Cargo, as a configuration of the base and of the new revision.
+pub type Pair = [Config; 2];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Comparison {
+    /// Why the base, or the new revision, gave nothing.
+    pub failures: [Option<Failure>; 2],
+    /// Whether the executables are equal, so that their times need no comparing.
+    pub same_program: bool,
+    pub rounds: usize,
+    pub metrics: BTreeMap<String, Samples>,
+    /// Metrics that only the base gave, and only the new revision.
+    pub unmatched: [BTreeSet<String>; 2],
+}
+
+/// One metric's values on the base and on the new revision, round by round.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Samples {
+    pub unit: String,
+    pub pairs: Vec<[f64; 2]>,
+    /// For a value that is taken only once, its relative standard error.
+    pub once: Option<f64>,
+}
+
+impl Samples {
+    /// The logarithm of how many times worse the new value is.
+    fn worsening([base, new]: [f64; 2], sign: f64) -> f64 {
+        if base > 0.0 && new > 0.0 {
+            sign * (new / base).ln()
+        } else {
+            let step = sign * (new - base);
+            if step == 0.0 { 0.0 } else { step.signum() * (step / base).abs().min(1e9).ln_1p() }
+        }
+    }
+
+    pub fn typical_worsening(&self, sign: f64) -> f64 {
+        median(self.pairs.iter().map(|&pair| Samples::worsening(pair, sign)))
+    }
+
+    pub fn medians(&self) -> [f64; 2] {
+        [0, 1].map(|side| median(self.pairs.iter().map(|pair| pair[side])))
+    }
+
+    /// Whether the runs show, with error probability `alpha`, that the metric is past its threshold, or that it is not.
+    pub fn shows(&self, regressed: bool, name: &str, policy: &Policy, alpha: f64) -> bool {
+        // Rounding must not push a change of exactly the threshold past it.
+        let threshold = policy.threshold(name).ln_1p() + 1e-12;
+        let mut excesses = self.pairs.iter().map(|&pair| Samples::worsening(pair, policy.sign(name)) - threshold);
+        let Some(imprecision) = self.once else {
+            return mostly_true(excesses.map(|excess| (excess > 0.0) == regressed), alpha);
+        };
+        let margin = -Normal::standard().inverse_cdf(alpha) * imprecision * std::f64::consts::SQRT_2;
+        excesses.next().is_some_and(|excess| if regressed { excess > margin } else { excess <= -margin })
+    }
+}
+
+impl Comparison {
+    /// What is known once both sides are built.
+    pub fn begin(built: [Attempt<Prepared>; 2], policy: &Policy) -> Result<Comparison> {
+        let mut comparison = Comparison::default();
+        match built {
+            [Ok(base), Ok(new)] => {
+                comparison.same_program = base.identity.is_some() && base.identity == new.identity;
+                comparison.add([base.readings, new.readings], true, policy)?;
+            }
+            built => comparison.failures = built.map(Attempt::err),
+        }
+        Ok(comparison)
+    }
+
+    fn add(&mut self, [base, new]: [Vec<Reading>; 2], once: bool, policy: &Policy) -> Result<()> {
+        let lacks = |readings: &[Reading], name: &String| !readings.iter().any(|reading| reading.name == *name);
+        self.unmatched[1].extend(new.iter().map(|reading| &reading.name).filter(|name| lacks(&base, name)).cloned());
+        for Reading { name, unit, value, imprecision } in
+            base.into_iter().filter(|reading| !policy.unwanted.contains(&reading.name))
+        {
+            let Some(other) = new.iter().find(|other| other.name == name) else {
+                self.unmatched[0].insert(name);
+                continue;
+            };
+            let samples = self.metrics.entry(name.clone()).or_insert_with(|| Samples {
+                unit: unit.clone(),
+                pairs: vec![],
+                once: once.then_some(imprecision),
+            });
+            samples.pairs.push([
+                value * convert(&unit, &samples.unit, &name)?,
+                other.value * convert(&other.unit, &samples.unit, &name)?,
+            ]);
+        }
+        Ok(())
+    }
+
+    /// Runs both sides one right after the other, in random order, so that drift favours neither.
+    pub fn run_round(
+        &mut self,
+        oracles: &mut [&mut dyn Oracle; 2],
+        pair: &Pair,
+        policy: &Policy,
+        random: &mut Random,
+    ) -> Result<()> {
+        let mut readings = [vec![], vec![]];
+        for side in if random.random() { [0, 1] } else { [1, 0] } {
+            for _ in 0..TRIES {
+                match oracles[side].run(&pair[side])?.and_then(Reading::all_finite) {
+                    Ok(found) => (readings[side], self.failures[side]) = (found, None),
+                    Err(failure) => self.failures[side] = Some(failure),
+                }
+                if self.failures[side].is_none() {
+                    break;
+                }
+            }
+        }
+        self.rounds += 1;
+        if self.works() { self.add(readings, oracles[0].is_recorded(), policy) } else { Ok(()) }
+    }
+
+    pub fn works(&self) -> bool {
+        self.failures.iter().all(Option::is_none)
+    }
+
+    /// Whether there is anything to compare with.
+    pub fn has_base(&self) -> bool {
+        self.failures[0].is_none() && (self.failures[1].is_some() || !self.metrics.is_empty())
+    }
+
+    /// The new revision's failure, where the base worked.
+    pub fn breakage(&self) -> Option<&Failure> {
+        self.failures[1].as_ref().filter(|_| self.failures[0].is_none())
+    }
+
+    /// Whether the base has yet to show that it runs, where the new revision does not build.
+    pub fn needs_base_run(&self) -> bool {
+        self.rounds == 0 && self.breakage().is_some_and(|failure| failure.stage <= Stage::Link)
+    }
+
+    fn judged(&self) -> impl Iterator<Item = (&String, &Samples)> {
+        self.metrics.iter().filter(|(_, samples)| !self.same_program || samples.once.is_some())
+    }
+
+    pub fn is_clean(&self, policy: &Policy) -> bool {
+        self.works()
+            && self.rounds > 0
+            && self.judged().all(|(name, samples)| samples.shows(false, name, policy, policy.delta))
+    }
+
+    /// Whether another round could change the verdict.
+    pub fn wants_round(&self, policy: &Policy) -> bool {
+        let shows =
+            |regressed, (name, samples): (&String, &Samples)| samples.shows(regressed, name, policy, policy.delta);
+        let open = self.judged().any(|metric| metric.1.once.is_none() && !shows(false, metric));
+        self.works() && (self.rounds == 0 || open && !self.judged().any(|metric| shows(true, metric)))
+    }
+
+    /// How far each metric seems to be past its threshold, on a logarithmic scale.
+    pub fn excesses<'a>(&'a self, policy: &'a Policy) -> impl Iterator<Item = (&'a String, f64)> {
+        self.judged().map(|(name, samples)| {
+            (name, samples.typical_worsening(policy.sign(name)) - policy.threshold(name).ln_1p() - 1e-12)
+        })
+    }
+}

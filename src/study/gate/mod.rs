@@ -1,0 +1,350 @@
+//! The regression gate: compares two revisions over uniform draws of configurations. `docs/gate.md` has the proofs.
+
+mod blame;
+mod comparison;
+
+pub use comparison::{Comparison, Pair, Samples};
+
+use super::ledger::{Ledger, Plan};
+use super::session::HOPELESS;
+use super::{Limit, Status};
+use crate::certificate::signs::clean_draws_needed;
+use crate::error::{Error, Result};
+use crate::model::design::maximise;
+use crate::model::{Effort, Learner};
+use crate::oracle::{Failure, Oracle};
+use crate::random::{Random, stream};
+use crate::space::{Config, Domain, Literal, Space};
+use crate::stats::extent;
+use itertools::Itertools;
+use rand::seq::SliceRandom;
+use std::collections::{BTreeMap, BTreeSet};
+
+const BATCH: usize = 8;
+/// Rounds after which a draw that noise keeps open is given up, and how many such draws end the gate.
+const MOST_ROUNDS: usize = 150;
+const MOST_UNSETTLED: usize = 3;
+/// After the draws, the model picks up to this many configurations that have this chance of having regressed.
+const PICKS: usize = 9;
+const WORTH_A_PICK: f64 = 0.002;
+
+/// What counts as a regression, and how sure the gate must be.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// The share by which a metric may get worse, and exceptions by metric.
+    pub threshold: f64,
+    pub thresholds: BTreeMap<String, f64>,
+    /// A pass shows that less than this share of configurations regressed.
+    pub share: f64,
+    pub delta: f64,
+    pub higher_is_better: bool,
+    pub unwanted: Vec<String>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Policy {
+            threshold: 0.1,
+            thresholds: BTreeMap::new(),
+            share: 0.05,
+            delta: 0.05,
+            higher_is_better: false,
+            unwanted: vec![],
+        }
+    }
+}
+
+impl Policy {
+    pub fn threshold(&self, metric: &str) -> f64 {
+        self.thresholds.get(metric).copied().unwrap_or(self.threshold)
+    }
+
+    /// 1 where more is worse, and −1 where less is.
+    pub fn sign(&self, metric: &str) -> f64 {
+        crate::oracle::sign(metric, self.higher_is_better)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Regressed,
+    Inconclusive,
+}
+
+/// A regression that fresh runs confirmed.
+pub struct Regression {
+    pub pair: Pair,
+    pub harm: Harm,
+    /// The smallest condition found under which every configuration tried had regressed, in the base's options.
+    pub when: Vec<Literal>,
+}
+
+pub enum Harm {
+    Worse { metric: String, samples: Samples },
+    Broken(Failure),
+}
+
+pub struct Outcome {
+    pub verdict: Verdict,
+    pub regressions: Vec<Regression>,
+    pub comparisons: BTreeMap<Pair, Comparison>,
+    /// Uniform draws that were clean, that noise left open, and that a pass needs.
+    pub clean: usize,
+    pub unsettled: usize,
+    pub needed: usize,
+    /// Whether every configuration was drawn.
+    pub exhaustive: bool,
+    pub limit: Option<Limit>,
+}
+
+impl Outcome {
+    /// The metrics that only the base had, and those that only the new revision has.
+    pub fn unmatched(&self) -> [BTreeSet<&String>; 2] {
+        [0, 1].map(|side| self.comparisons.values().flat_map(|comparison| &comparison.unmatched[side]).collect())
+    }
+}
+
+type Sink<'a> = Box<dyn FnMut(&Pair, &Comparison) -> Result<()> + 'a>;
+
+pub struct Gate<'a> {
+    /// The base's, then the new revision's.
+    pub spaces: [&'a Space; 2],
+    pub oracles: [&'a mut dyn Oracle; 2],
+    /// The base's configurations that are checked.
+    pub domain: Domain,
+    /// Whether each revision's defaults are compared too.
+    pub with_defaults: bool,
+    pub policy: Policy,
+    pub seed: u64,
+    pub budget: usize,
+    pub comparisons: BTreeMap<Pair, Comparison>,
+    /// Is told of each comparison whenever it has grown.
+    pub sink: Sink<'a>,
+    pub watcher: Box<dyn FnMut(Status) + 'a>,
+    random: Random,
+    /// Suspects that fresh runs were spent on, each with its metric unless it broke.
+    examined: Vec<(Pair, Option<String>)>,
+}
+
+impl<'a> Gate<'a> {
+    pub fn new(spaces: [&'a Space; 2], oracles: [&'a mut dyn Oracle; 2], policy: Policy, seed: u64) -> Self {
+        Gate {
+            domain: spaces[0].domain.clone(),
+            with_defaults: !spaces[0].is_table(),
+            spaces,
+            oracles,
+            policy,
+            seed,
+            budget: 1000,
+            comparisons: BTreeMap::new(),
+            sink: Box::new(|_, _| Ok(())),
+            watcher: Box::new(|_| {}),
+            random: stream(seed, "gate", 0),
+            examined: vec![],
+        }
+    }
+
+    /// What asking the new revision for the same features gives, if that is valid.
+    fn pair(&self, base: &Config) -> Option<Pair> {
+        let [old, new] = self.spaces;
+        let names =
+            old.names(base).into_iter().filter(|name| old.varies(name) || new.feature(name).is_ok()).collect_vec();
+        let config = new.config(&names).ok()?;
+        let on = new.names(&config);
+        let same_row = !new.is_table() || on.iter().all(|name| names.contains(name) || !old.varies(name));
+        (new.domain.contains(&config) && same_row && names.iter().all(|name| on.contains(name) || !old.varies(name)))
+            .then(|| [base.clone(), config])
+    }
+
+    /// The clean draws that a pass needs.
+    pub fn needed(&self) -> usize {
+        let alpha = if self.oracles[0].is_recorded() { 0.0 } else { self.policy.delta };
+        clean_draws_needed(self.policy.share, self.policy.delta, alpha)
+    }
+
+    /// Uniform draws without replacement, which the seed alone fixes, and whether they are all that there are.
+    fn draws(&self, count: usize) -> (Vec<Pair>, bool) {
+        let mut plan = Plan { seed: self.seed, ..Plan::default() };
+        Ledger::new(&self.domain).draw(&mut plan, count);
+        (
+            plan.drawn.iter().filter_map(|config| self.pair(config)).collect(),
+            plan.drawn.len() as f64 >= self.domain.count(),
+        )
+    }
+
+    fn defaults(&self) -> Option<Pair> {
+        Some(self.spaces.map(|space| space.defaults.clone()))
+            .filter(|[base, _]| self.with_defaults && self.domain.contains(base))
+    }
+
+    /// Builds both sides of each pair.
+    fn begin(&mut self, pairs: &[Pair]) -> Result<Vec<Comparison>> {
+        let [base, new] = [0, 1].map(|side| pairs.iter().map(|pair| pair[side].clone()).collect_vec());
+        let built = self.oracles[0].prepare(&base)?.into_iter().zip(self.oracles[1].prepare(&new)?);
+        let mut begun: Vec<Comparison> =
+            built.map(|(base, new)| Comparison::begin([base, new], &self.policy)).try_collect()?;
+        for (comparison, base) in begun.iter_mut().zip(&base).filter(|(comparison, _)| comparison.needs_base_run()) {
+            comparison.failures[0] = self.oracles[0].run(base)?.err();
+        }
+        Ok(begun)
+    }
+
+    /// Runs shuffled rounds over these pairs until each is settled. Earlier rounds of a pair keep counting.
+    fn compare(&mut self, pairs: &[Pair], most_rounds: usize) -> Result<()> {
+        let is_open = |pair: &&Pair| self.comparisons.get(*pair).is_none_or(|known| known.wants_round(&self.policy));
+        let pairs = pairs.iter().unique().filter(is_open).cloned().collect_vec();
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        let begun = self.begin(&pairs)?;
+        let mut batch = pairs
+            .into_iter()
+            .zip(begun)
+            .map(|(pair, begun)| {
+                (self.comparisons.get(&pair).cloned().filter(|_| begun.works()).unwrap_or(begun), pair)
+            })
+            .collect_vec();
+        for _ in 0..most_rounds {
+            batch.shuffle(&mut self.random);
+            for (comparison, pair) in batch.iter_mut().filter(|(comparison, _)| comparison.wants_round(&self.policy)) {
+                comparison.run_round(&mut self.oracles, pair, &self.policy, &mut self.random)?;
+            }
+            // A clear suspect is worth more than settling its neighbours.
+            let alarming = |comparison: &Comparison| {
+                comparison.has_base() && !comparison.wants_round(&self.policy) && !comparison.is_clean(&self.policy)
+            };
+            if batch.iter().all(|(comparison, _)| !comparison.wants_round(&self.policy) || comparison.rounds >= 30)
+                && batch.iter().any(|(comparison, _)| alarming(comparison))
+            {
+                break;
+            }
+        }
+        for (comparison, pair) in batch {
+            (self.sink)(&pair, &comparison)?;
+            self.comparisons.insert(pair, comparison);
+        }
+        Ok(())
+    }
+
+    /// Compares share `index` of `shards` of the first `count` draws, for a later run to judge.
+    pub fn measure_share(&mut self, index: usize, shards: usize, count: usize) -> Result<usize> {
+        let draws = self.draws(count).0.into_iter().skip(index).step_by(shards);
+        let share = self.defaults().filter(|_| index == 0).into_iter().chain(draws).collect_vec();
+        for (done, batch) in share.chunks(BATCH).enumerate() {
+            (self.watcher)(Status {
+                tried: done * BATCH,
+                expected: share.len(),
+                note: "comparing this shard's share".into(),
+            });
+            self.compare(batch, MOST_ROUNDS)?;
+        }
+        Ok(share.len())
+    }
+
+    pub fn judge(mut self) -> Result<Outcome> {
+        let needed = self.needed();
+        let (draws, all) = self.draws(self.budget.min(16 * needed));
+        let mut regressions = Vec::new();
+        let limit = match self.look(&draws, needed, &mut regressions) {
+            Err(Error::OutOfTime) => Some(Limit::Time),
+            result => result.map(|()| None)?,
+        };
+        let (clean, unsettled, reached) = self.count(&draws, needed);
+        if limit.is_none() && !self.comparisons.values().any(Comparison::has_base) {
+            let cause = self
+                .comparisons
+                .values()
+                .find_map(|comparison| comparison.failures[0].as_ref())
+                .map(|failure| format!("the base does not work: {}", failure.reason));
+            return Err(Error::Unmeasurable(format!(
+                "nothing could be compared: {}",
+                cause.as_deref().unwrap_or("the revisions have no configuration or no metric in common")
+            )));
+        }
+        let exhaustive = all && reached == draws.len();
+        let passes = unsettled == 0 && clean > 0 && (clean >= needed || exhaustive);
+        let verdict = if !regressions.is_empty() {
+            Verdict::Regressed
+        } else if passes {
+            Verdict::Pass
+        } else {
+            Verdict::Inconclusive
+        };
+        let limit = limit.or((unsettled == 0).then_some(Limit::Budget)).filter(|_| verdict == Verdict::Inconclusive);
+        Ok(Outcome { verdict, regressions, comparisons: self.comparisons, clean, unsettled, needed, exhaustive, limit })
+    }
+
+    /// Among the first `needed` draws that have a base, in order and up to the first gap: the clean, the others, and
+    /// how many draws that took.
+    fn count(&self, draws: &[Pair], needed: usize) -> (usize, usize, usize) {
+        let (mut clean, mut others, mut reached) = (0, 0, 0);
+        for comparison in draws.iter().map_while(|pair| self.comparisons.get(pair)) {
+            if clean + others == needed {
+                break;
+            }
+            reached += 1;
+            if comparison.has_base() {
+                *if comparison.is_clean(&self.policy) { &mut clean } else { &mut others } += 1;
+            }
+        }
+        (clean, others, reached)
+    }
+
+    fn look(&mut self, draws: &[Pair], needed: usize, regressions: &mut Vec<Regression>) -> Result<()> {
+        let mut batch = Vec::from_iter(self.defaults());
+        let mut done = 0;
+        loop {
+            let (clean, others, _) = self.count(&draws[..done], needed);
+            (self.watcher)(Status {
+                tried: clean + others,
+                expected: needed.min(draws.len()),
+                note: format!("{clean} clean"),
+            });
+            let is_hopeless = done >= HOPELESS && clean + others == 0;
+            let room = self.budget.saturating_sub(done + usize::from(self.defaults().is_some()));
+            let more = (needed - clean - others).min(BATCH).min(draws.len() - done).min(room);
+            batch.extend_from_slice(&draws[done..done + more]);
+            done += more;
+            if others >= MOST_UNSETTLED || is_hopeless {
+                return Ok(());
+            } else if batch.is_empty() {
+                break;
+            }
+            self.compare(&std::mem::take(&mut batch), MOST_ROUNDS)?;
+            self.blame(regressions)?;
+            if !regressions.is_empty() {
+                return Ok(());
+            }
+        }
+        for _ in 0..PICKS {
+            let Some(pair) =
+                self.most_suspect().filter(|_| regressions.is_empty() && self.comparisons.len() < self.budget)
+            else {
+                break;
+            };
+            self.compare(&[pair], MOST_ROUNDS / 5)?;
+            self.blame(regressions)?;
+        }
+        Ok(())
+    }
+
+    /// The configuration that a model of the changes so far thinks most likely to have regressed.
+    fn most_suspect(&self) -> Option<Pair> {
+        let worst = |comparison: &Comparison| extent(comparison.excesses(&self.policy).map(|(_, excess)| excess)).1;
+        let data = self
+            .comparisons
+            .iter()
+            .map(|(pair, comparison)| (pair[0].clone(), worst(comparison)))
+            .filter(|(_, excess)| excess.is_finite())
+            .collect_vec();
+        let model = (!data.is_empty()).then(|| Learner::new(self.domain.width()).fit(&data, Effort::Quick))?;
+        let survey = self.domain.survey(4096, &mut stream(self.seed, "suspects", data.len()));
+        let is_new = |config: &Config| self.pair(config).is_some_and(|pair| !self.comparisons.contains_key(&pair));
+        let chance = |configs: &[Config]| model.chance(configs, 0.0, false);
+        maximise(&self.domain, survey, is_new, chance)
+            .filter(|(_, chance)| *chance >= WORTH_A_PICK)
+            .and_then(|(config, _)| self.pair(&config))
+    }
+}

@@ -1,0 +1,86 @@
+//! The gate's two promises: few false alarms, and few false passes.
+
+use crate::{scramble, smooth, space};
+use cargo_fourier::random::stream;
+use cargo_fourier::study::gate::{Gate, Policy, Verdict};
+use cargo_fourier::{Attempt, Config, Oracle, Reading, Result};
+use rand::RngExt;
+use rayon::prelude::*;
+use std::cell::RefCell;
+
+/// One machine for both revisions: it slows steadily, wanders, and now and then stalls.
+struct Machine {
+    random: cargo_fourier::random::Random,
+    noise: f64,
+    wander: f64,
+    age: f64,
+}
+
+struct Revision<'a> {
+    machine: &'a RefCell<Machine>,
+    metrics: usize,
+    factor: &'a dyn Fn(&Config) -> f64,
+}
+
+impl Oracle for Revision<'_> {
+    fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+        let Machine { random, noise, wander, age } = &mut *self.machine.borrow_mut();
+        (*wander, *age) = (0.75 * *wander + *noise * random.random_range(-1.0..1.0), *age + 0.0005);
+        let level = smooth(config)
+            * (self.factor)(config)
+            * (1.0 + *age)
+            * wander.exp()
+            * if random.random_bool(0.01) { 3.0 } else { 1.0 };
+        Ok(Ok((0..self.metrics)
+            .map(|index| Reading::new(index.to_string(), "", level * (*noise * random.random_range(-1.0..1.0)).exp()))
+            .collect()))
+    }
+}
+
+/// How many of `runs` seeded gates end in each verdict: pass, regressed, inconclusive.
+fn verdicts(
+    runs: u64,
+    metrics: usize,
+    noise: f64,
+    policy: &Policy,
+    factor: impl Fn(&Config, u64) -> f64 + Sync,
+) -> [u64; 3] {
+    let space = space(12);
+    let run = |seed: u64| {
+        let machine = &RefCell::new(Machine { random: stream(seed, "machine", 0), noise, wander: 0.0, age: 0.0 });
+        let mut base = Revision { machine, metrics, factor: &|_| 1.0 };
+        let mut new = Revision { machine, metrics, factor: &|config| factor(config, seed) };
+        Gate::new([&space, &space], [&mut base, &mut new], policy.clone(), seed).judge().unwrap().verdict
+    };
+    let all: Vec<Verdict> = (0..runs).into_par_iter().map(run).collect();
+    [Verdict::Pass, Verdict::Regressed, Verdict::Inconclusive]
+        .map(|verdict| all.iter().filter(|other| **other == verdict).count() as u64)
+}
+
+#[test]
+fn equal_behaviour_raises_no_alarm_and_passes_through_drifting_noise() {
+    for metrics in [1, 50] {
+        let [passes, alarms, _] = verdicts(200, metrics, 0.06, &Policy::default(), |_, _| 1.0);
+        assert!(alarms == 0 && passes >= 190, "{passes} passes and {alarms} alarms with {metrics} metrics");
+    }
+}
+
+/// With a threshold of 0, equal behaviour sits right on the edge, where an alarm is as likely as it can be.
+#[test]
+fn false_alarms_stay_within_delta_on_the_edge_of_the_threshold() {
+    for metrics in [1, 50] {
+        let [passes, alarms, _] =
+            verdicts(200, metrics, 0.06, &Policy { threshold: 0.0, share: 0.5, ..Policy::default() }, |_, _| 1.0);
+        assert!(alarms <= 10 && passes == 0, "{passes} passes and {alarms} alarms with {metrics} metrics");
+    }
+}
+
+#[test]
+fn a_scattered_regression_passes_no_more_often_than_delta() {
+    let policy = Policy { share: 0.1, delta: 0.2, ..Policy::default() };
+    for slowdown in [1.101, 1.5] {
+        let [passes, alarms, _] =
+            verdicts(200, 1, 0.03, &policy, |config, seed| if scramble(config, seed) < 0.1 { slowdown } else { 1.0 });
+        assert!(passes <= 40 && (slowdown < 1.2 || alarms >= 160), "{passes} passes and {alarms} alarms at {slowdown}");
+    }
+}
