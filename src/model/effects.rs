@@ -170,8 +170,7 @@ impl Model {
             let weights =
                 (0..used).map(|corner| sign(corner) * stretch(values[corner]) / (used >> order) as f64).collect_vec();
             // The prior shrinks small effects and their uncertainty to nothing, but noise hides them all the same.
-            let fitted =
-                member.kernel.parameters.noise() * mean(values[..used].iter().map(|&value| stretch(value).powi(2)));
+            let fitted = posterior.mean_noise * mean(values[..used].iter().map(|&value| stretch(value).powi(2)));
             let noise =
                 fitted.max((terrain.noise / if terrain.relative { mean(values.iter().copied()) } else { 1.0 }).powi(2));
             posterior

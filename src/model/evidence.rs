@@ -55,12 +55,14 @@ impl Evidence<'_> {
         vec![0.0; 3 * self.width + 2]
     }
 
-    /// Many relevant options and little noise, so that the climb must find the structure that there is.
-    pub fn noiseless_start(&self) -> Vec<f64> {
+    /// A climb that starts with many relevant options and holds the noise low at first, so that it must find whatever
+    /// structure there is.
+    pub fn climb_afresh(&self) -> Position {
         let mut at = self.prior_mean();
         at[..self.width].fill(0.8);
         at[3 * self.width + 1] = -1.0;
-        at
+        let is_noise = |index: usize| index >= 2 * self.width && index != 3 * self.width;
+        self.climb(self.climb_holding(at, 30, is_noise).at, 40)
     }
 
     pub fn kernel(&self, at: &[f64]) -> Kernel {
@@ -130,12 +132,16 @@ impl Evidence<'_> {
 
     /// The best position found in `steps` of resilient propagation, which needs no line search.
     pub fn climb(&self, start: Vec<f64>, steps: usize) -> Position {
+        self.climb_holding(start, steps, |_| false)
+    }
+
+    fn climb_holding(&self, start: Vec<f64>, steps: usize, is_held: impl Fn(usize) -> bool) -> Position {
         let mut here = self
             .evaluate(start)
             .or_else(|| self.evaluate(self.prior_mean()))
             .expect("the prior's mean has noise enough to factorise");
         let mut best = here.clone();
-        let mut strides = vec![0.1_f64; here.at.len()];
+        let mut strides: Vec<f64> = (0..here.at.len()).map(|index| if is_held(index) { 0.0 } else { 0.1 }).collect();
         for _ in 0..steps {
             let at = here
                 .at

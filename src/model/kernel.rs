@@ -36,8 +36,12 @@ impl Parameters {
     }
 
     /// The noise variance of a typical configuration.
-    pub fn noise(&self) -> f64 {
+    pub(super) fn noise(&self) -> f64 {
         self.0[3 * self.width() + 1].exp()
+    }
+
+    pub fn mean_noise(&self, configs: &[Config]) -> f64 {
+        crate::stats::mean(configs.iter().map(|config| self.noise_at(config)))
     }
 
     /// The noise variance of one configuration.

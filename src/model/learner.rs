@@ -80,8 +80,8 @@ impl Learner {
             let steps = if peak.is_some() { 15 } else { 60 };
             let top = evidence.climb(peak.take().unwrap_or_else(|| evidence.prior_mean()), steps);
             // An early model that takes interactions for noise sits on a hill of its own, and no warm start leaves it.
-            let afresh = (restarts && evidence.kernel(&top.at).parameters.noise() > 0.01)
-                .then(|| evidence.climb(evidence.noiseless_start(), 60));
+            let afresh = (restarts && evidence.kernel(&top.at).parameters.mean_noise(&tuning.configs) > 0.01)
+                .then(|| evidence.climb_afresh());
             let top = afresh.filter(|other| other.score > top.score).unwrap_or(top);
             *peak = Some(top.at.clone());
             let stretch: f64 = values[..tuned].iter().map(|&value| scale.slope(value).ln()).sum();

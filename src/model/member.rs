@@ -41,6 +41,7 @@ impl Member {
     pub fn posterior<'a>(&'a self, support: &'a Points) -> Posterior<'a> {
         let signal = self.kernel.matrix(&support.configs, &support.configs);
         Posterior {
+            mean_noise: self.kernel.parameters.mean_noise(&support.configs),
             member: self,
             support,
             factor: factorise(&self.kernel, &signal, &support.configs).expect("it factorised when it was fitted"),
@@ -51,6 +52,7 @@ impl Member {
 /// What a member does not know, on its standardised scale.
 pub struct Posterior<'a> {
     pub member: &'a Member,
+    pub mean_noise: f64,
     support: &'a Points,
     factor: Llt<f64>,
 }

@@ -280,11 +280,17 @@ pub fn gaps(out: &mut Document, findings: &Findings, length: Length) {
 }
 
 pub fn unmeasurable(out: &mut Document, features: &[crate::study::Unmeasurable]) {
-    for forced in features {
+    let (partly, wholly): (Vec<_>, Vec<_>) = features.iter().partition(|forced| forced.partly);
+    for forced in wholly {
+        out.lead(Tone::Doubtful, "Unmeasurable:", format!("`{}`: {}.", forced.feature, forced.reason));
+    }
+    if let Some(first) = partly.first() {
+        let names = some_of(partly.iter().map(|forced| format!("`{}`", forced.feature)), 12);
+        let more = if partly.len() > 1 { " --json has each reason." } else { "" };
         out.lead(
             Tone::Doubtful,
-            if forced.partly { "Partly unmeasurable:" } else { "Unmeasurable:" },
-            format!("`{}`: {}.", forced.feature, forced.reason),
+            "Partly unmeasurable:",
+            format!("{names}. For `{}`, {}.{more}", first.feature, first.reason),
         );
     }
 }

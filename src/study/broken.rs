@@ -38,7 +38,12 @@ pub fn infer_rules(ledger: &mut Ledger, oracle: &mut dyn Oracle) -> Result<()> {
         let anchors = bad.iter().rev().step_by(bad.len().div_ceil(ANCHORS));
         let causes = anchors.map(|&(anchor, stage)| (verdicts_at(stage).simplest_cause(anchor, domain.width()), stage));
         let (cause, stage) = causes.min_by_key(|(cause, _)| (cause.len(), cause.clone())).expect("something failed");
-        match verdicts_at(stage).challenge(&domain, &cause, &[])? {
+        // Where runs fail at random, some condition always fits the failures so far; only new ones can bear it out.
+        let elsewhere = bad.iter().filter(|(config, _)| !config.meets(&cause)).count() as f64;
+        let by_chance = elsewhere / (elsewhere + ledger.successes().count() as f64);
+        let fresh = ledger.probes().iter().filter(|probe| probe.config.meets(&cause)).count();
+        let may_rest = stage <= Stage::Link || by_chance.powi(fresh as i32) <= 0.002;
+        match verdicts_at(stage).challenge(&domain, &cause, &[], may_rest)? {
             Some(config) => {
                 let passed = oracle.passes(&config, stage)?;
                 ledger.append(Record::Probe(Probe { config, stage, passed }))?;

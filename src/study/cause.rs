@@ -33,7 +33,7 @@ impl Verdicts {
         let mut undecided: Vec<Config> = Vec::new();
         for left in (0..=checks).rev() {
             let literals = self.simplest_cause(anchor, domain.width());
-            let Some(config) = self.challenge(domain, &literals, &undecided)? else {
+            let Some(config) = self.challenge(domain, &literals, &undecided, true)? else {
                 return Ok(Cause { literals, confirmed: true });
             };
             if left > 0 {
@@ -47,34 +47,40 @@ impl Verdicts {
 
     /// The fewest literals of `anchor` that no good configuration has together; among those, the set that explains most.
     pub fn simplest_cause(&self, anchor: &Config, width: usize) -> Vec<Literal> {
-        let literals: Vec<Literal> = (0..width).map(|option| (option, anchor.has(option))).collect();
-        let count = |configs: &[Config], cause: &[Literal]| configs.iter().filter(|config| config.meets(cause)).count();
-        let spares_the_good = |cause: &Vec<Literal>| !self.good.iter().any(|config| config.meets(cause));
-        let merit = |cause: &Vec<Literal>| (count(&self.bad, cause), cause.iter().filter(|(_, on)| *on).count());
-        let smallest = |size| literals.iter().copied().combinations(size).filter(spares_the_good).max_by_key(merit);
-        (0..=if width <= 40 { 3 } else { 2 }).find_map(smallest).unwrap_or_else(|| {
+        let (good, bad) = (Agreement::new(&self.good, anchor, width), Agreement::new(&self.bad, anchor, width));
+        let spares_the_good = |cause: &Vec<usize>| good.count(cause) == 0;
+        let merit = |cause: &Vec<usize>| (bad.count(cause), cause.iter().filter(|&&option| anchor.has(option)).count());
+        let smallest = |size| (0..width).combinations(size).filter(spares_the_good).max_by_key(merit);
+        let cause = (0..=if width <= 40 { 3 } else { 2 }).find_map(smallest).unwrap_or_else(|| {
             // Drop what can be dropped, first the literals that the other bad ones do not share.
-            let order = literals.iter().sorted_by_key(|&&literal| {
-                (count(&self.bad, &[literal]), std::cmp::Reverse(count(&self.good, &[literal])))
-            });
-            order.fold(literals.clone(), |cause, literal| {
-                Some(cause.iter().copied().filter(|other| other != literal).collect())
+            let order =
+                (0..width).sorted_by_key(|&option| (bad.count(&[option]), std::cmp::Reverse(good.count(&[option]))));
+            order.fold((0..width).collect(), |cause: Vec<usize>, option| {
+                Some(cause.iter().copied().filter(|&other| other != option).collect())
                     .filter(spares_the_good)
                     .unwrap_or(cause)
             })
-        })
+        });
+        cause.into_iter().map(|option| (option, anchor.has(option))).collect()
     }
 
-    /// A configuration under `suspect` that would refute it by being good, or `None` once it has stood up to enough.
+    /// A configuration under `suspect` that would refute it by being good, or `None` once it has stood up to enough
+    /// and `may_rest`.
     /// It differs from the witnesses wherever they agree, so that a missing literal shows.
-    pub fn challenge(&self, domain: &Domain, suspect: &[Literal], undecided: &[Config]) -> Result<Option<Config>> {
+    pub fn challenge(
+        &self,
+        domain: &Domain,
+        suspect: &[Literal],
+        undecided: &[Config],
+        may_rest: bool,
+    ) -> Result<Option<Config>> {
         let region = domain.narrowed(Formula::all_of(suspect))?;
         let witnesses = self.bad.iter().filter(|config| config.meets(suspect) && region.contains(config)).collect_vec();
         let shared = (0..domain.width()).filter_map(|option| {
             Some((option, !witnesses.iter().map(|config| config.has(option)).all_equal_value().ok()?))
         });
         let untested: Vec<Literal> = shared.filter(|&literal| region.allows(&[literal])).collect();
-        if untested.is_empty() && witnesses.len() >= WITNESSES || region.is_empty() {
+        if may_rest && untested.is_empty() && witnesses.len() >= WITNESSES || region.is_empty() {
             return Ok(None);
         }
         let mut random = stream(0, "challenge", self.good.len() + self.bad.len() + undecided.len());
@@ -88,5 +94,34 @@ impl Verdicts {
             !witnesses.contains(&config) && !undecided.contains(config) && !self.good.contains(config)
         };
         Ok(contrary.into_iter().chain(region.survey(64, &mut random)).find(is_new))
+    }
+}
+
+/// For each option, a bit for each configuration that agrees with the anchor on it.
+struct Agreement {
+    everyone: Vec<u64>,
+    by_option: Vec<Vec<u64>>,
+}
+
+impl Agreement {
+    fn new(configs: &[Config], anchor: &Config, width: usize) -> Self {
+        let mask = |agrees: &dyn Fn(&Config) -> bool| {
+            configs
+                .chunks(64)
+                .map(|chunk| chunk.iter().fold(0, |word, config| word << 1 | u64::from(agrees(config))))
+                .collect()
+        };
+        Agreement {
+            everyone: mask(&|_| true),
+            by_option: (0..width).map(|option| mask(&|config| config.has(option) == anchor.has(option))).collect(),
+        }
+    }
+
+    /// The configurations that agree on all of these options.
+    fn count(&self, options: &[usize]) -> u32 {
+        let word = |(index, &all): (usize, &u64)| {
+            options.iter().fold(all, |word, &option| word & self.by_option[option][index]).count_ones()
+        };
+        self.everyone.iter().enumerate().map(word).sum()
     }
 }

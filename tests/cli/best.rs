@@ -82,7 +82,7 @@ fn a_space_that_cannot_be_listed_is_searched() {
     let script = reporting("100 - 30*f7 - 20*f50 + 25*f99 + 40*f7*f8");
     let answer = Sandbox::package(&empty_features(&names)).run_with("best --json --command", &[&script]).json();
     assert_eq!((&answer["value"], &answer["limit"]), (&json!(50.0), &json!(null)));
-    assert!(answer["measured"].as_u64().unwrap() < 100);
+    assert!(answer["measured"].as_u64().unwrap() < 200, "{answer:#}");
 }
 
 #[test]

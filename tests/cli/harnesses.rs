@@ -47,7 +47,10 @@ fn gungraun_gives_exact_instruction_counts() {
     if has_program("gungraun-runner") && has_program("valgrind") {
         let found = study("with_gungraun", &[]).json();
         let counted = metric(&found, "with_gungraun::all::sum::short");
-        assert!(counted["unit"] == "instructions" && counted["noise_floor"] == 0.0 && change(counted, &["slow"]) > 5.0);
+        assert!(
+            counted["unit"] == "instructions" && counted["noise_floor"] == 0.0 && change(counted, &["slow"]) > 5.0,
+            "{counted:#}"
+        );
     }
 }
 
