@@ -6,7 +6,7 @@ use super::project::{Kind, Platform, Project, Target};
 use super::resolver::Resolver;
 use super::stash::{Built, Stash};
 use crate::error::{At, Result};
-use crate::oracle::process::{End, Finished, Invocation, Usage, Watch, link};
+use crate::oracle::process::{End, Finished, Invocation, Usage, Watch, link, own_path};
 use crate::oracle::{Attempt, BUILD_TIMEOUT, Failure, Reading, Stage};
 use crate::space::{Config, Space};
 use cargo_metadata::diagnostic::DiagnosticLevel;
@@ -81,7 +81,7 @@ impl Builder {
         std::fs::create_dir_all(self.dir.join("times")).at(&self.dir)?;
         [CAPTURE, STOPWATCH]
             .iter()
-            .try_for_each(|name| link(&std::env::current_exe().at("this program")?, &self.dir.join(name)))
+            .try_for_each(|name| link(own_path()?, &self.dir.join(name)))
     }
 
     pub fn profile(&self) -> &str {

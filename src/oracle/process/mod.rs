@@ -56,16 +56,16 @@ impl Invocation {
         let left = DEADLINE.get().map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let cut_short = left.is_some_and(|left| watch.timeout.is_none_or(|timeout| left < timeout));
         let watch = if cut_short { Watch { timeout: left, ..watch } } else { watch };
-        let own = std::env::current_exe().at("this program")?;
-        let arguments = [SUPERVISE.into(), serde_json::to_string(&watch).at(&own)?.into()]
+        let own = own_path()?;
+        let arguments = [SUPERVISE.into(), serde_json::to_string(&watch).at(own)?.into()]
             .into_iter()
             .chain(self.argv.iter().cloned());
         let command =
-            self.env.iter().fold(duct::cmd(&own, arguments.collect::<Vec<OsString>>()), |command, (name, value)| {
+            self.env.iter().fold(duct::cmd(own, arguments.collect::<Vec<OsString>>()), |command, (name, value)| {
                 command.env(name, value)
             });
         let command =
-            command.dir(&self.dir).stdin_file(LIFELINE.0.try_clone().at(&own)?).stdout_capture().stderr_capture();
+            command.dir(&self.dir).stdin_file(LIFELINE.0.try_clone().at(own)?).stdout_capture().stderr_capture();
         let output = command.before_spawn(supervisor::detach).unchecked().run().at(&self.dir)?;
         check_interrupt()?;
         let stderr = String::from_utf8_lossy(&output.stderr);
@@ -146,6 +146,12 @@ static LIFELINE: LazyLock<(PipeReader, Mutex<Option<PipeWriter>>)> = LazyLock::n
     (reader, Mutex::new(Some(writer)))
 });
 static DEADLINE: OnceLock<Instant> = OnceLock::new();
+
+/// Where this program was when first asked. The system stops saying once the file is replaced, as by an upgrade.
+pub fn own_path() -> Result<&'static Path> {
+    static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_exe().ok());
+    PATH.as_deref().ok_or_else(|| Error::Unmeasurable("cannot find this program's own file".into()))
+}
 
 /// Ends children that are still running at `deadline`.
 pub fn set_deadline(deadline: Instant) {
