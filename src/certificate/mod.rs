@@ -113,7 +113,7 @@ impl History<'_> {
         for (before, bet) in
             self.draws.iter().filter_map(|draw| Some((draw.before, draw.bet.as_ref().filter(|bet| bet.stake > 0.0)?)))
         {
-            let left_since = now.measured - before.measured + now.excluded - before.excluded;
+            let left_since = (now.measured - before.measured) + (now.excluded - before.excluded);
             let unmeasured_share = |working: f64| (working + left_since) / (working + now.measured);
             weights.resize(weights.len().max(bet.model + 1), 0.0);
             weights[bet.model] += bet.stake / MAX_LOSS / unmeasured_share(working).max(unmeasured_share(now.pool));

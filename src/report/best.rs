@@ -84,7 +84,7 @@ pub fn json(space: &Space, answer: &Answer, package: Option<&Package>) -> Value 
         "unit": objective.unit,
         "measured": answer.measured,
         "reused": answer.reused,
-        "proven": answer.exhaustive && objective.relative_noise == 0.0,
+        "proven": answer.proven,
         "limit": answer.limit,
         "defaults": winner.and_then(|winner| winner.defaults).filter(|_| !space.is_table()),
         "against_defaults": winner.and_then(|winner| winner.against_defaults).filter(|_| !space.is_table()),
@@ -124,8 +124,11 @@ pub fn document(title: &str, space: &Space, answer: &Answer, package: Option<&Pa
         return out;
     };
     let (lead, standing) = match (answer.exhaustive, answer.limit) {
-        (true, _) if objective.relative_noise == 0.0 => ("Proven optimum:", "Every set that could win was measured."),
-        (true, _) => ("Best of all:", "Every set that could win was measured, so only noise could hide a better one."),
+        _ if answer.proven => ("Proven optimum:", "Every set that could win was measured."),
+        (true, _) => (
+            "Best found:",
+            "Every set was measured, but for those that failed or seemed sure to, so little but noise could hide a better one.",
+        ),
         (_, None) => (
             "Best found:",
             "It is not proven to be the optimum; the search stopped because more builds were unlikely to pay.",

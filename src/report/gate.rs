@@ -107,7 +107,7 @@ impl GateReport<'_> {
             }
             Some(Limit::Budget) => format!("The budget ran out at {short}. Raise --budget or --share."),
             None => format!(
-                "Noise left {} too near the threshold to call. Use a quieter machine, --metric instructions or a higher --threshold; the next run adds more rounds.",
+                "Noise left {} too near the threshold to call. Use a quieter machine, --metric instructions or a higher --threshold. For timed metrics, the next run adds more rounds.",
                 counted(unsettled, "configuration")
             ),
         }
@@ -117,9 +117,10 @@ impl GateReport<'_> {
         let (mut out, outcome) = (Document::default(), self.outcome);
         let same = outcome.comparisons.values().filter(|comparison| comparison.same_program).count();
         let skipped = outcome.comparisons.values().filter(|comparison| !comparison.has_base()).count();
-        let notes = [(same, "had equal executables and were not timed"), (skipped, "did not work on the base")]
-            .into_iter()
-            .filter(|(number, _)| *number > 0);
+        let notes =
+            [(same, "had equal executables and were not timed"), (skipped, "had nothing on the base to compare with")]
+                .into_iter()
+                .filter(|(number, _)| *number > 0);
         let notes: String = notes.map(|(number, text)| format!("; {} {text}", count(number))).collect();
         out.lead(
             Tone::Plain,
@@ -134,7 +135,7 @@ impl GateReport<'_> {
         for regression in &outcome.regressions {
             out.lead(Tone::Bad, "Regressed:", format!("{}.", self.sentence(regression)));
             out.text(format!(
-                "Confirmed on fresh runs of [{}]; the condition is the smallest found. To see it:",
+                "Confirmed with [{}]; the condition is the smallest found. To see it:",
                 features(self.spaces[1], &regression.pair[1])
             ));
             out.code(self.reproduce(regression));

@@ -13,12 +13,14 @@ const MOST_IN_FULL: usize = 3;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Length {
     OneScreen,
+    /// Short enough that a page's figures are in sight.
+    Page,
     Full,
 }
 
 impl Length {
     fn rows(self, on_one_screen: usize) -> usize {
-        if self == Length::Full { 200 } else { on_one_screen }
+        [on_one_screen, 2 * on_one_screen, 200][self as usize]
     }
 }
 
@@ -89,7 +91,7 @@ pub fn metric(out: &mut Document, findings: &Findings, fitted: &Fitted, length: 
     let largest = with_verdict(fitted, Verdict::Matters).map(|effect| effect.size(fitted.relative)).next();
     let (singles, together): (Vec<_>, Vec<_>) =
         with_verdict(fitted, Verdict::Matters).partition(|effect| effect.options.len() == 1);
-    let share = findings.metrics.len().min(2);
+    let share = if length == Length::OneScreen { findings.metrics.len().min(2) } else { 1 };
     for (effects, titles, most) in [
         (&singles, ["Turning on", "changes it by "], 12 / share),
         (&together, ["Having together", "further by "], 4 / share),
@@ -98,7 +100,11 @@ pub fn metric(out: &mut Document, findings: &Findings, fitted: &Fitted, length: 
             cells: vec![
                 effect_name(space, effect),
                 change(fitted, effect.change),
-                format!("{} to {}", change(fitted, effect.low), change(fitted, effect.high)),
+                if effect.low == effect.high {
+                    "exact".into()
+                } else {
+                    format!("{} to {}", change(fitted, effect.low), change(fitted, effect.high))
+                },
             ],
             bar: largest.map(|largest| (effect.size(fitted.relative) / largest, tone(findings, fitted, effect.change))),
         };
@@ -139,14 +145,18 @@ pub fn metric(out: &mut Document, findings: &Findings, fitted: &Fitted, length: 
     } else {
         list(out, "Only in combination:".into(), depends);
         list(out, "Too uncertain to call:".into(), unclear);
-        list(out, format!("No effect that matters (within {within}):"), idle);
+        list(
+            out,
+            if reach == 0.0 { "No effect:".into() } else { format!("No effect that matters (within {within}):") },
+            idle,
+        );
     }
     if !nothing_matters {
-        best_seen(out, findings, fitted);
+        best_seen(out, findings, fitted, length);
     }
 }
 
-fn best_seen(out: &mut Document, findings: &Findings, fitted: &Fitted) {
+fn best_seen(out: &mut Document, findings: &Findings, fitted: &Fitted, length: Length) {
     let (space, unit) = (&findings.space, &fitted.metric.unit);
     let (config, value) = fitted.best_seen(findings.sign(fitted));
     let name = if space.has_defaults { "the defaults" } else { "the set nearest to the defaults" };
@@ -160,7 +170,11 @@ fn best_seen(out: &mut Document, findings: &Findings, fitted: &Fitted) {
     out.lead(
         Tone::Plain,
         "Best seen:",
-        format!("{}{comparison}, with {}", quantity(*value, unit), words::features(space, config)),
+        format!(
+            "{}{comparison}, with {}",
+            quantity(*value, unit),
+            words::some_features(space, config, length.rows(14))
+        ),
     );
 }
 
@@ -181,7 +195,7 @@ fn overview(out: &mut Document, findings: &Findings, length: Length) {
         (Some(_), []) if all.iter().all(|fitted| fitted.exhaustive) => out.lead(
             Tone::Good,
             "Measured, not predicted:",
-            format!("every configuration was tried, for {} metrics.", all.len()),
+            format!("every configuration{} was tried, for {} metrics.", words::outside_broken(findings), all.len()),
         ),
         (Some((_, certificate)), []) => {
             let (level, share) = (confidence(certificate.delta), words::share_of_spread(certificate.gamma));

@@ -9,8 +9,12 @@ use itertools::Itertools;
 
 /// A feature set, or a phrase for the empty one.
 pub fn features(space: &Space, config: &Config) -> String {
+    some_features(space, config, usize::MAX)
+}
+
+pub fn some_features(space: &Space, config: &Config, most: usize) -> String {
     let varied = space.features.iter().filter(|feature| feature.on.as_constant().is_none() && feature.on.holds(config));
-    Some(varied.map(|feature| &feature.name).join(", "))
+    Some(some_of(varied.map(|feature| feature.name.clone()), most))
         .filter(|names| !names.is_empty())
         .unwrap_or_else(|| "no features".into())
 }
@@ -63,6 +67,10 @@ pub fn bound(bound: f64) -> String {
     format!("{}", (bound * scale).ceil() / scale)
 }
 
+pub fn outside_broken(findings: &Findings) -> &'static str {
+    if findings.broken.is_empty() { "" } else { " outside the broken conditions" }
+}
+
 pub fn guarantee(out: &mut Document, findings: &Findings, fitted: &Fitted) {
     let ((low, high), unit) = (fitted.range(), &fitted.metric.unit);
     let floor = fitted.metric.floor();
@@ -74,14 +82,15 @@ pub fn guarantee(out: &mut Document, findings: &Findings, fitted: &Fitted) {
     let promise = |certificate: Certificate| {
         let (level, share) = (confidence(certificate.delta), share_of_spread(certificate.bound));
         format!(
-            "With {level} confidence, the typical error of a prediction (root mean square over all configurations that work) is at most {share} of {scale}."
+            "With {level} confidence, the typical error of a prediction (root mean square over all {}configurations that work) is at most {share} of {scale}.",
+            if findings.broken.is_empty() { "" } else { "covered " }
         )
     };
     match fitted.certificate {
         Some(_) if fitted.exhaustive => out.lead(
             Tone::Good,
             "Measured, not predicted.",
-            "Every configuration was tried, so each value is its own measurement.",
+            format!("Every configuration{} was tried, so each value is its own measurement.", outside_broken(findings)),
         ),
         Some(certificate) if certificate.certified => out.lead(
             Tone::Good,

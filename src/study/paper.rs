@@ -63,8 +63,8 @@ impl Session<'_> {
             check_size(width, paper.max_degree)?;
         }
         self.pilot(0)?;
-        // Earlier runs must not know these samples, or the test would not be fresh.
-        let mut random = stream(self.seed, "paper", self.ledger.tried());
+        // A rerun draws the same samples, so it is the same attempt, and finds them measured.
+        let mut random = stream(self.seed, "paper", 0);
         let (mut learning, mut drawn) = (Vec::new(), 0);
         for round in 1..=MOST_ROUNDS {
             let t = paper.t0 * paper.inc.powi(round - 1);

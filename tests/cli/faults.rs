@@ -57,7 +57,11 @@ fn files_of_format_1_open_whole() {
     }
     let expected: serde_json::Value = serde_json::from_str(&sandbox.read("o/expected.json")).unwrap();
     assert_eq!(sandbox.run("report --json --model o").json()["metrics"][0]["certificate"], expected["certificate"]);
-    let predicted = sandbox.run_with("predict --json --model o --features", &[expected["features"].as_str().unwrap()]).json()["predicted"].as_f64().unwrap();
+    let predicted = sandbox
+        .run_with("predict --json --model o --features", &[expected["features"].as_str().unwrap()])
+        .json()["predicted"]
+        .as_f64()
+        .unwrap();
     crate::support::assert_near(predicted, expected["predicted"].as_f64().unwrap(), 1e-6);
     assert_eq!(sandbox.run("--table o/table.csv --json --gamma 0.4 --out o").json()["reused"], expected["measured"]);
 }

@@ -205,3 +205,12 @@ fn shards_of_the_gate_are_merged() {
     assert!(sandbox.run("merge ../s1 ../s2 --json --out ../all").json()["measured"].as_u64().unwrap() >= 62);
     sandbox.run_with("check --base HEAD --out ../all", CHECK).exits(1).says("`a` on and `b` on and `c` on");
 }
+
+#[test]
+fn a_configuration_that_no_longer_runs_is_a_failure() {
+    let sandbox = changed("100", "100").with("run.sh", format!("{}; [ \"$d$e\" != 11 ]", script("100")));
+    sandbox
+        .run_with("check --base HEAD", CHECK)
+        .exits(1)
+        .says("`d` on and `e` on: worked before, and now fails: exit status 1");
+}

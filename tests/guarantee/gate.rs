@@ -3,9 +3,10 @@
 use crate::{scramble, smooth, space};
 use cargo_fourier::random::stream;
 use cargo_fourier::study::gate::{Gate, Policy, Verdict};
-use cargo_fourier::{Attempt, Config, Oracle, Reading, Result};
+use cargo_fourier::{Attempt, Config, Oracle, Prepared, Reading, Result};
 use rand::RngExt;
 use rayon::prelude::*;
+use statrs::distribution::{ContinuousCDF, Normal};
 use std::cell::RefCell;
 
 /// One machine for both revisions: it slows steadily, wanders, and now and then stalls.
@@ -83,4 +84,53 @@ fn a_scattered_regression_passes_no_more_often_than_delta() {
             verdicts(200, 1, 0.03, &policy, |config, seed| if scramble(config, seed) < 0.1 { slowdown } else { 1.0 });
         assert!(passes <= 40 && (slowdown < 1.2 || alarms >= 160), "{passes} passes and {alarms} alarms at {slowdown}");
     }
+}
+
+#[test]
+fn runs_that_fail_at_random_on_both_sides_raise_few_alarms() {
+    let space = space(12);
+    let alarms = (0..200).into_par_iter().filter(|&seed| {
+        let [mut base, mut new] = [0, 1].map(|side| {
+            let mut random = stream(seed, "flaky", side);
+            crate::Program(move |_: &Config| random.random_bool(0.6).then_some(1.0))
+        });
+        Gate::new([&space, &space], [&mut base, &mut new], Policy::default(), seed).judge().unwrap().verdict
+            == Verdict::Regressed
+    });
+    assert!(alarms.count() <= 10);
+}
+
+/// A build time: taken once for each configuration, with an error of 3%.
+struct TimedOnce(f64, u64);
+
+impl Oracle for TimedOnce {
+    fn run(&mut self, _: &Config) -> Result<Attempt<Vec<Reading>>> {
+        Ok(Ok(vec![]))
+    }
+
+    fn prepare(&mut self, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
+        let value = |config| self.0 * (0.03 * Normal::standard().inverse_cdf(scramble(config, self.1))).exp();
+        let readings = |config| vec![Reading { imprecision: 0.03, ..Reading::new("build-time", "ns", value(config)) }];
+        Ok(configs.iter().map(|config| Ok(Prepared { identity: None, readings: readings(config) })).collect())
+    }
+}
+
+#[test]
+fn a_value_that_is_taken_once_does_not_confirm_itself() {
+    let space = space(12);
+    let alarms = |factor: f64| {
+        let verdict = |seed| {
+            Gate::new(
+                [&space, &space],
+                [&mut TimedOnce(1.0, 2 * seed), &mut TimedOnce(factor, 2 * seed + 1)],
+                Policy::default(),
+                seed,
+            )
+            .judge()
+            .unwrap()
+            .verdict
+        };
+        (0..200).into_par_iter().filter(|&seed| verdict(seed) == Verdict::Regressed).count()
+    };
+    assert!(alarms(1.099) <= 10 && alarms(1.4) == 200);
 }

@@ -79,9 +79,7 @@ impl Builder {
     /// Makes the links through which Cargo calls back.
     pub fn install_helpers(&self) -> Result<()> {
         std::fs::create_dir_all(self.dir.join("times")).at(&self.dir)?;
-        [CAPTURE, STOPWATCH]
-            .iter()
-            .try_for_each(|name| link(own_path()?, &self.dir.join(name)))
+        [CAPTURE, STOPWATCH].iter().try_for_each(|name| link(own_path()?, &self.dir.join(name)))
     }
 
     pub fn profile(&self) -> &str {

@@ -31,7 +31,7 @@ pub fn heat_map(findings: &Findings, fitted: &Fitted) -> Option<Markup> {
     let largest = pairs.first()?.size(fitted.relative);
     let options = pairs.iter().flat_map(|effect| effect.options.iter().copied()).unique().collect_vec();
     Some(html! {
-        figure.wide {
+        figure.wide[options.len() > 4] {
             h3 { "Interactions" }
             div.scroll tabindex="0" { table.heat {
                 tr { td {} @for &option in &options[..options.len() - 1] { th scope="col" { span { (findings.space.label(option)) } } } }

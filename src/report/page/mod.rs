@@ -49,7 +49,7 @@ pub fn page(findings: &Findings) -> String {
 
 fn metric(findings: &Findings, fitted: &Fitted) -> Markup {
     let (mut text, mut spectrum) = (Document::default(), Document::default());
-    summary::metric(&mut text, findings, fitted, Length::Full);
+    summary::metric(&mut text, findings, fitted, Length::Page);
     summary::spectrum(&mut spectrum, findings, fitted);
     let all = [
         figures::spread(findings, fitted),

@@ -52,10 +52,10 @@ impl<'a> Axis<'a> {
                 .collect();
             return all.iter().copied().step_by(all.len().div_ceil(5).max(1)).collect();
         }
-        let least = (self.high - self.low) / 4.5;
+        let least = (self.high - self.low) / 6.0;
         let power = least.log10().floor() as i32;
         let step = [round(power), round(power + 1)].concat().into_iter().find(|step| *step >= least).unwrap_or(least);
-        (0..5)
+        (0..7)
             .map(|index| ((self.low / step).ceil() + f64::from(index)) * step)
             .filter(|tick| *tick <= self.high)
             .collect()

@@ -35,6 +35,8 @@ pub struct Answer {
     pub rejected: usize,
     /// Whether every set that could win was measured.
     pub exhaustive: bool,
+    /// Whether, besides, no noise, flaky run or inferred rule leaves room for a better one.
+    pub proven: bool,
     /// What ended the search, unless it ended by itself.
     pub limit: Option<Limit>,
 }
@@ -100,14 +102,20 @@ impl Session<'_> {
             .map(|(_, values)| values.iter().zip(objectives).map(|(value, objective)| value * objective.sign).collect())
             .collect_vec();
         let region = ledger.domain().narrowed(question.rule.clone())?;
+        let exhaustive = ledger.outcomes().filter(|(config, _)| region.contains(config)).count() as f64
+            >= region.count()
+            && search.verdicts.bad.is_empty();
+        let is_exact = |name: &String| ledger.metric(name).is_some_and(|metric| metric.noise == 0.0);
+        let is_certain = ledger.rules().is_empty()
+            && ledger.failures().all(|(_, failure)| failure.stage <= crate::Stage::Link)
+            && objectives[0].parts.iter().chain(search.bounds.iter().map(|bound| &bound.metric)).all(is_exact);
         Ok(Answer {
             pareto: pareto(&costs).into_iter().map(|index| points[index].clone()).collect(),
             measured: ledger.successes().count(),
             reused,
             rejected: search.verdicts.bad.len(),
-            exhaustive: ledger.outcomes().filter(|(config, _)| region.contains(config)).count() as f64
-                >= region.count()
-                && search.verdicts.bad.is_empty(),
+            exhaustive,
+            proven: exhaustive && is_certain,
             limit: (!converged).then(|| search.session.limit().unwrap_or(Limit::Budget)),
             objectives: objectives.clone(),
             winner,

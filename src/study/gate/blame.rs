@@ -1,7 +1,10 @@
 //! From a suspect to a failure: confirming it on fresh runs, and shrinking it to the features to blame.
 
-use super::{Comparison, Gate, Harm, MOST_ROUNDS, Pair, Policy, Regression};
+use super::comparison::sides;
+use super::{Comparison, Gate, Harm, MOST_ROUNDS, PICKS, Pair, Policy, Regression};
+use crate::certificate::signs::mostly_true;
 use crate::error::Result;
+use crate::oracle::Stage;
 use crate::study::Status;
 use crate::study::cause::Verdicts;
 use itertools::Itertools;
@@ -24,7 +27,6 @@ fn is_unharmed(comparison: &Comparison, metric: Option<&String>, policy: &Policy
 impl Gate<'_> {
     /// Adds the regressions that the comparisons so far point to, and that fresh runs confirm.
     pub(super) fn blame(&mut self, found: &mut Vec<Regression>) -> Result<()> {
-        // What shrinking compares is no new ground for suspicion.
         let mut suspects: Vec<(f64, Pair, Option<String>)> = Vec::new();
         for (pair, comparison) in self.comparisons.iter().filter(|(_, comparison)| !comparison.is_clean(&self.policy)) {
             suspects.extend(comparison.breakage().map(|_| (f64::INFINITY, pair.clone(), None)));
@@ -43,37 +45,82 @@ impl Gate<'_> {
             } else if found.len() == MOST_REGRESSIONS || self.examined.len() - start == MOST_SUSPECTS {
                 break;
             }
-            if let Some(harm) = self.confirm(&pair, metric.as_ref())? {
+            self.examined.push((pair.clone(), metric.clone()));
+            if let Some(harm) = self.confirm(&pair, metric.as_ref(), found.len())? {
                 // It stands even if the time runs out while it is shrunk.
                 let whole = (0..self.domain.width()).map(|option| (option, pair[0].has(option))).collect();
                 found.push(Regression { pair: pair.clone(), harm, when: whole });
                 let last = found.len() - 1;
                 found[last].when = self.shrink(&pair, metric.as_ref(), if last == 0 { FEWEST_CHECKS } else { 0 })?;
+            } else {
+                self.acquit(&pair)?;
             }
         }
         Ok(())
     }
 
-    fn confirm(&mut self, pair: &Pair, metric: Option<&String>) -> Result<Option<Harm>> {
-        self.examined.push((pair.clone(), metric.cloned()));
-        (self.watcher)(Status {
-            tried: self.comparisons.len(),
-            expected: self.comparisons.len(),
-            note: "confirming a suspect on fresh runs".into(),
-        });
-        // These shares of δ sum to it over any number of suspects and metrics.
-        let alpha = self.policy.delta / (self.examined.len() * (self.examined.len() + 1)) as f64;
+    fn confirm(&mut self, pair: &Pair, metric: Option<&String>, confirmed: usize) -> Result<Option<Harm>> {
+        let tried = self.comparisons.len();
+        (self.watcher)(Status { tried, expected: tried, note: "confirming a suspect on fresh runs".into() });
+        // Suspects of an earlier, inconclusive run count too. These shares sum to 3/4 of δ.
+        let number = 1 + confirmed + self.comparisons.values().map(|comparison| comparison.acquittals).sum::<usize>();
+        let alpha = 0.75 * self.policy.delta / (number * (number + 1)) as f64;
         let mut fresh = self.begin(std::slice::from_ref(pair))?.remove(0);
+        let Some(metric) = metric else {
+            return if fresh.works() {
+                self.confirm_breakage(pair, alpha)
+            } else {
+                Ok(fresh.breakage().cloned().map(Harm::Broken))
+            };
+        };
         while fresh.works() && fresh.rounds < MOST_ROUNDS {
             fresh.run_round(&mut self.oracles, pair, &self.policy, &mut self.random)?;
-            let Some((name, samples)) = metric.and_then(|name| fresh.metrics.get_key_value(name)) else { break };
-            if samples.shows(true, name, &self.policy, alpha) {
-                return Ok(Some(Harm::Worse { metric: name.clone(), samples: samples.clone() }));
-            } else if samples.once.is_some() || samples.shows(false, name, &self.policy, self.policy.delta) {
+            let Some(samples) = fresh.metrics.get(metric) else { break };
+            // A value that is taken once is the very one that raised the suspicion. So the last quarter of δ is shared
+            // among all that a run can see: two imprecise metrics for each draw and pick.
+            let alpha = if samples.once.is_some() {
+                self.policy.delta / (8 * (self.needed() + PICKS + 1)) as f64
+            } else {
+                alpha
+            };
+            if samples.shows(true, metric, &self.policy, alpha) {
+                return Ok(Some(Harm::Worse { metric: metric.clone(), samples: samples.clone() }));
+            } else if samples.once.is_some() || samples.shows(false, metric, &self.policy, self.policy.delta) {
                 break;
             }
         }
-        Ok(fresh.breakage().filter(|_| metric.is_none()).cloned().map(Harm::Broken))
+        Ok(None)
+    }
+
+    /// Where both revisions fail alike, either is as likely as the other to be the one that fails in a round.
+    fn confirm_breakage(&mut self, pair: &Pair, alpha: f64) -> Result<Option<Harm>> {
+        let mut only_new_failed = Vec::new();
+        for _ in 0..MOST_ROUNDS / 5 {
+            let mut failures = [None, None];
+            for side in sides(&mut self.random) {
+                failures[side] = self.oracles[side].run(&pair[side])?.err();
+            }
+            match failures {
+                [None, Some(failure)] => {
+                    only_new_failed.push(true);
+                    if mostly_true(only_new_failed.iter().copied(), alpha) {
+                        return Ok(Some(Harm::Broken(failure)));
+                    }
+                }
+                [Some(_), None] => only_new_failed.push(false),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// Lets a suspect that was not confirmed go on with its rounds.
+    fn acquit(&mut self, pair: &Pair) -> Result<()> {
+        let comparison = self.comparisons.get_mut(pair).expect("a suspect has been compared");
+        comparison.acquittals += 1;
+        comparison.failures[1].take_if(|failure| failure.stage > Stage::Link);
+        (self.sink)(pair, comparison)?;
+        self.compare(std::slice::from_ref(pair), MOST_ROUNDS / 5)
     }
 
     fn shrink(&mut self, pair: &Pair, metric: Option<&String>, fewest: usize) -> Result<Vec<crate::space::Literal>> {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A run must fail this often in a row before its configuration counts as failing.
+/// A run must fail this often in a row, or time out, before its configuration is suspected of failing.
 const TRIES: usize = 3;
 
 /// The same request to Cargo, as a configuration of the base and of the new revision.
@@ -25,6 +25,8 @@ pub struct Comparison {
     /// Whether the executables are equal, so that their times need no comparing.
     pub same_program: bool,
     pub rounds: usize,
+    /// How often fresh runs did not bear out a suspicion of it.
+    pub acquittals: usize,
     pub metrics: BTreeMap<String, Samples>,
     /// Metrics that only the base gave, and only the new revision.
     pub unmatched: [BTreeSet<String>; 2],
@@ -37,6 +39,11 @@ pub struct Samples {
     pub pairs: Vec<[f64; 2]>,
     /// For a value that is taken only once, its relative standard error.
     pub once: Option<f64>,
+}
+
+/// The two sides in random order, so that drift favours neither.
+pub fn sides(random: &mut Random) -> [usize; 2] {
+    if random.random() { [0, 1] } else { [1, 0] }
 }
 
 impl Samples {
@@ -108,7 +115,7 @@ impl Comparison {
         Ok(())
     }
 
-    /// Runs both sides one right after the other, in random order, so that drift favours neither.
+    /// Runs both sides one right after the other.
     pub fn run_round(
         &mut self,
         oracles: &mut [&mut dyn Oracle; 2],
@@ -117,13 +124,13 @@ impl Comparison {
         random: &mut Random,
     ) -> Result<()> {
         let mut readings = [vec![], vec![]];
-        for side in if random.random() { [0, 1] } else { [1, 0] } {
+        for side in sides(random) {
             for _ in 0..TRIES {
                 match oracles[side].run(&pair[side])?.and_then(Reading::all_finite) {
                     Ok(found) => (readings[side], self.failures[side]) = (found, None),
                     Err(failure) => self.failures[side] = Some(failure),
                 }
-                if self.failures[side].is_none() {
+                if self.failures[side].as_ref().is_none_or(|failure| failure.stage == Stage::Timeout) {
                     break;
                 }
             }
@@ -166,7 +173,8 @@ impl Comparison {
         let shows =
             |regressed, (name, samples): (&String, &Samples)| samples.shows(regressed, name, policy, policy.delta);
         let open = self.judged().any(|metric| metric.1.once.is_none() && !shows(false, metric));
-        self.works() && (self.rounds == 0 || open && !self.judged().any(|metric| shows(true, metric)))
+        self.works()
+            && (self.rounds == 0 || open && (self.acquittals > 0 || !self.judged().any(|metric| shows(true, metric))))
     }
 
     /// How far each metric seems to be past its threshold, on a logarithmic scale.

@@ -264,7 +264,7 @@ impl<'a> Gate<'a> {
             )));
         }
         let exhaustive = all && reached == draws.len();
-        let passes = unsettled == 0 && clean > 0 && (clean >= needed || exhaustive);
+        let passes = limit.is_none() && unsettled == 0 && clean > 0 && (clean >= needed || exhaustive);
         let verdict = if !regressions.is_empty() {
             Verdict::Regressed
         } else if passes {
