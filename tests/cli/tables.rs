@@ -137,6 +137,7 @@ fn files_as_people_save_them_give_the_clean_files_result() {
         format!("{header}\n{}", words("x", "")).into(),
         format!("host,{header},\n{}", each_row(&|line| format!("a,{line},"))).into(),
         format!("{clean}{clean}").into(),
+        format!("{header},remarks\n{}", each_row(&|line| format!("{line},fine"))).into(),
     ];
     let effects = |contents: &[u8]| {
         Sandbox::new().with("t.csv", contents).run("--table t.csv --json").json()["metrics"][0]["effects"].clone()
@@ -153,5 +154,7 @@ fn a_file_that_is_wrong_or_ambiguous_names_the_row_and_the_cause() {
     refusal("a,b,t\n0,1,5\n1,0,6\n1,7\n").says("line 4 has 2 cells, but the header has 3");
     refusal("a,a,t\n0,1,5\n").says("two columns are named `a`");
     refusal(&table(4, cost).replacen("\n1,", "\nture,", 1)).says("line 3, column `f0`: `ture` is neither on nor off");
+    refusal("c,t\ngz,1\nxz,2\nGz,3\ngz,4\n").says("line 4, column `c`: `Gz` may be the same value as `gz`");
+    refusal("t,a,b\n1.5,0,0\n2.5,0,1\n3.5,1,0\n").says("`b`, looks like an option, and `t` like a measurement");
     refusal("").says("expected a header");
 }

@@ -2,8 +2,10 @@
 
 use super::sheet::{Column, Sheet};
 use crate::error::Result;
+use itertools::Itertools;
 use regex::Regex;
 use std::sync::LazyLock;
+use unicode_normalization::UnicodeNormalization;
 
 pub fn as_switch(text: &str) -> Option<bool> {
     match text.to_lowercase().as_str() {
@@ -34,7 +36,27 @@ fn as_number(text: &str, decimal: char) -> Option<f64> {
     number.parse().ok().filter(|number: &f64| number.is_finite() && !whole.contains('.'))
 }
 
+impl Column {
+    pub fn has_number(&self) -> bool {
+        self.texts.iter().any(|text| as_number(text, '.').or_else(|| as_number(text, ',')).is_some())
+    }
+}
+
 impl Sheet {
+    /// Refuses values of a choice that differ only as slips of typing do: they may be one value or two.
+    pub fn check_spelling(&self, column: &Column, values: &[&String]) -> Result<()> {
+        let gist = |text: &str| text.nfkc().collect::<String>().to_lowercase().trim_end_matches('.').to_owned();
+        let Some([a, b]) = values.iter().array_combinations().find(|[a, b]| gist(a) == gist(b)) else { return Ok(()) };
+        let index = |value: &String| column.texts.iter().position(|text| text == value).unwrap_or(0);
+        let uses = |value: &String| column.cells.iter().filter(|&&cell| cell as usize == index(value)).count();
+        let (rare, usual) = if uses(a) < uses(b) { (a, b) } else { (b, a) };
+        Err(self.complain(
+            column,
+            index(rare),
+            &format!("may be the same value as `{usual}`; spell them alike, or further apart"),
+        ))
+    }
+
     /// Each of a column's texts as a number, and `None` for an empty cell. One decimal mark serves the whole column.
     pub fn numbers(&self, column: &Column) -> Result<Vec<Option<f64>>> {
         let read = |decimal: char| -> Result<Vec<Option<f64>>, usize> {

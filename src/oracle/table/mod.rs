@@ -50,12 +50,8 @@ impl Table {
 
     pub fn from_sheet(sheet: &Sheet, selection: &Selection) -> Result<Table> {
         let mut notes = Vec::new();
-        let last = sheet
-            .columns
-            .iter()
-            .map(|column| &column.name)
-            .rfind(|name| !selection.also.contains(name))
-            .filter(|_| selection.metrics.is_empty());
+        let last =
+            selection.metrics.is_empty().then(|| default_metric(sheet, &selection.also, &mut notes)).transpose()?;
         let metrics: Vec<&Column> = last
             .into_iter()
             .chain(&selection.metrics)
@@ -151,6 +147,27 @@ impl Table {
     }
 }
 
+/// The last column that has a number in it. Remarks often follow the measurements.
+fn default_metric<'s>(sheet: &'s Sheet, taken: &[String], notes: &mut Vec<String>) -> Result<&'s String> {
+    let is_switch = |column: &Column| column.texts.iter().all(|text| as_switch(text).is_some());
+    let mut numeric = sheet.columns.iter().rev().filter(|column| !taken.contains(&column.name) && column.has_number());
+    let Some(last) = numeric.next() else { refuse!("no column holds numbers, so none can be the metric") };
+    if let Some(other) = numeric
+        .find(|other| 2 * other.texts.len() > sheet.lines.len().min(2 * MOST_CHOICES) && !is_switch(other))
+        .filter(|_| is_switch(last))
+    {
+        refuse!(
+            "the last column, `{}`, looks like an option, and `{}` like a measurement; name the metric with --metric",
+            last.name,
+            other.name
+        );
+    }
+    if sheet.columns.last().is_some_and(|column| column.name != last.name && !taken.contains(&column.name)) {
+        notes.push(format!("the metric is `{}`, the last column of numbers; --metric picks another", last.name));
+    }
+    Ok(&last.name)
+}
+
 /// The space that the option columns span, and the configuration of each row that the rules keep.
 fn options(
     sheet: &Sheet,
@@ -212,6 +229,7 @@ fn options(
             ));
             continue;
         }
+        sheet.check_spelling(column, &present)?;
         if present.len() > 1 {
             notes.push(format!(
                 "`{}` is taken as an option with {} values; if it is a measurement, pass --ignore {0}",
