@@ -33,14 +33,14 @@ fn error(system: &System, splits: &[Vec<usize>], learner: Peer) -> f64 {
     )
 }
 
-fn error_when_choosing(system: &System, budget: usize) -> f64 {
+fn error_when_choosing(system: &System, budget: usize, seeds: u64) -> f64 {
     let run = |seed| {
         let fitted = system.study(seed, budget, |session| session.explore()).metrics.remove(0);
         system.relative_error(&fitted.data.iter().map(|(config, _)| system.row(config)).collect_vec(), |configs| {
             fitted.predict(configs)
         })
     };
-    mean((0..10).into_par_iter().map(run).collect::<Vec<f64>>())
+    mean((0..seeds).into_par_iter().map(run).collect::<Vec<f64>>())
 }
 
 /// Prints a row for each published record, with the errors that `errors` gives, ours first.
@@ -70,14 +70,12 @@ pub fn splits(data: &Path) {
 
 pub fn chosen(data: &Path) {
     header("System | Rows | Record | Times lower | Ours");
-    against_records(data, |_, system, size| vec![error_when_choosing(system, size)]);
+    against_records(data, |_, system, size| vec![error_when_choosing(system, size, 10)]);
 }
 
 pub fn held_out(data: &Path) {
     const ROWS: usize = 100;
-    header(
-        "System | Ours | CART | Random forest | Stepwise | Ours, choosing | Pairwise rows | Stepwise on those | Ours, choosing as many",
-    );
+    header("System | Ours | CART | Random forest | Stepwise | Ours, choosing | Pairwise rows | Stepwise on those");
     for name in ALL {
         let system = System::load(data, name);
         let split =
@@ -85,11 +83,8 @@ pub fn held_out(data: &Path) {
         let errors = LEARNERS.map(|learner| error(&system, &(0..10).map(split).collect_vec(), learner));
         let pairwise = peers::pairwise_rows(&system);
         let (count, stepwise) = (pairwise.len(), error(&system, &[pairwise], peers::stepwise));
-        let [choosing, as_many] = [ROWS, count].map(|budget| error_when_choosing(&system, budget));
-        println!(
-            "| {name} | {:.2} | {choosing:.2} | {count} | {stepwise:.2} | {as_many:.2} |",
-            errors.iter().format(" | ")
-        );
+        let choosing = error_when_choosing(&system, ROWS, 4);
+        println!("| {name} | {:.2} | {choosing:.2} | {count} | {stepwise:.2} |", errors.iter().format(" | "));
     }
 }
 

@@ -83,6 +83,15 @@ pub fn run(args: BestArgs, output: Output) -> Result<u8> {
     let package = match &subject.source {
         Source::Package(project, target) => Some(Package {
             name: project.package.name.to_string(),
+            defaults: project
+                .package
+                .features
+                .get("default")
+                .into_iter()
+                .flatten()
+                .filter(|name| space.feature(name).is_ok())
+                .cloned()
+                .collect(),
             version: project.package.version.to_string(),
             profile: project
                 .flags

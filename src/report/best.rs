@@ -16,10 +16,15 @@ pub struct Package {
     pub version: String,
     pub profile: String,
     pub is_library: bool,
+    /// Its default features, also those that the study keeps off.
+    pub defaults: Vec<String>,
 }
 
-fn difference(space: &Space, winner: &Winner) -> (Vec<String>, Vec<String>) {
-    let (defaults, chosen) = (space.names(&space.defaults), space.names(&winner.config));
+/// The default features that the winner drops, and the features that it adds.
+fn difference(space: &Space, winner: &Winner, package: Option<&Package>) -> (Vec<String>, Vec<String>) {
+    let written = package.into_iter().flat_map(|package| package.defaults.clone());
+    let defaults = space.names(&space.defaults).into_iter().chain(written).unique().collect_vec();
+    let chosen = space.names(&winner.config);
     let missing =
         |from: &[String], other: &[String]| from.iter().filter(|name| !other.contains(name)).cloned().collect_vec();
     let dropped = missing(&defaults, &chosen).into_iter().filter(|name| space.choice(name).is_none());
@@ -88,7 +93,7 @@ pub fn json(space: &Space, answer: &Answer, package: Option<&Package>) -> Value 
         "limit": answer.limit,
         "defaults": winner.and_then(|winner| winner.defaults).filter(|_| !space.is_table()),
         "against_defaults": winner.and_then(|winner| winner.against_defaults).filter(|_| !space.is_table()),
-        "dropped": winner.map(|winner| difference(space, winner).0),
+        "dropped": winner.map(|winner| difference(space, winner, package).0),
         "slower": winner.map(|winner| winner.slower.iter().map(|(name, change)| json!({ "metric": name, "change": change.change })).collect_vec()),
         "pareto": pareto.collect_vec(),
         "flags": to_paste.as_ref().map(|(request, package)| flags(request, package)),
@@ -149,7 +154,8 @@ pub fn document(title: &str, space: &Space, answer: &Answer, package: Option<&Pa
     );
     out.text(standing);
     if !space.is_table() {
-        against_defaults(&mut out, space, winner, &objective.unit, verified);
+        against_defaults(&mut out, space, winner, &objective.unit);
+        changes(&mut out, difference(space, winner, package), verified);
     }
     if answer.objectives.len() > 1 {
         let titles = answer
@@ -182,7 +188,7 @@ pub fn document(title: &str, space: &Space, answer: &Answer, package: Option<&Pa
     out
 }
 
-fn against_defaults(out: &mut Document, space: &Space, winner: &Winner, unit: &str, verified: bool) {
+fn against_defaults(out: &mut Document, space: &Space, winner: &Winner, unit: &str) {
     let show =
         |change: &Change, value: f64| signed(if change.relative { percent(value) } else { quantity(value, unit) });
     let name = if space.has_defaults { "the defaults" } else { "the set nearest to the defaults" };
@@ -217,7 +223,9 @@ fn against_defaults(out: &mut Document, space: &Space, winner: &Winner, unit: &s
             some_of(winner.slower.iter().map(|(name, change)| format!("{name} {}", show(change, change.change))), 12),
         );
     }
-    let (dropped, added) = difference(space, winner);
+}
+
+fn changes(out: &mut Document, (dropped, added): (Vec<String>, Vec<String>), verified: bool) {
     if !added.is_empty() {
         out.lead(Tone::Plain, "It adds:", added.join(", "));
     }

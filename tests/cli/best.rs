@@ -38,6 +38,7 @@ fn requirements_and_limits_hold() {
         json!(["big", "idle", "safe"])
     );
     assert_eq!(best(&sandbox, &["--json", "--limit", "size<=1.5MB"]).json()["features"], json!(["idle", "simd"]));
+    assert_eq!(best(&sandbox, &["--json", "--include-features", "simd"]).json()["dropped"], json!(["safe", "idle"]));
     best(&sandbox, &["--limit", "size<1kB", "--budget", "12"]).exits(3).says("No winner");
     best(&sandbox, &["--require", "x", "--forbid", "x"]).exits(2).says("no valid configuration");
     best(&sandbox, &["--limit", "size=2MB"]).exits(2).says("a limit looks like");

@@ -36,6 +36,11 @@ fn an_implicit_feature_varies_only_when_asked() {
 }
 
 #[test]
+fn an_optional_dependency_among_the_defaults_varies() {
+    assert_eq!(sets(&with_dependencies(&format!("{OPTIONAL}[features]\ndefault = ['a']")), ""), ["", "a"]);
+}
+
+#[test]
 fn a_weak_feature_does_not_turn_its_dependency_on() {
     let sandbox =
         with_dependencies("[dependencies]\nd = { path = 'd', optional = true }\n[features]\ns = ['d/x']\nw = ['d?/x']");

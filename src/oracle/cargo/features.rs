@@ -119,7 +119,11 @@ fn own_features(project: &Project, extras: &Extras) -> Result<Definition> {
             Feature {
                 name: name.clone(),
                 implies: implied(entries),
-                varied: is_written(name) || optional.contains(&"*") || optional.contains(&name.as_str()),
+                // Without the optional dependencies that `default` names, the defaults could not be measured.
+                varied: is_written(name)
+                    || defaults.contains(name)
+                    || optional.contains(&"*")
+                    || optional.contains(&name.as_str()),
                 always: false,
                 default: name == "default" || implied(defaults).contains(name),
             }
