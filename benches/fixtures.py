@@ -130,7 +130,7 @@ def regex() -> None:
 
     options: list[str] = study["space"]["options"]
     singles = [effect["features"] for effect in study["metrics"][0]["effects"] if effect["order"] == 1][:3]
-    sets = [[], *singles, *fourier("space", "--sample", "6")["samples"]]
+    sets: list[list[str]] = [[], *singles, *fourier("space", "--sample", "6")["samples"]]
     errors, executables = [], []
     for features in sets:
         builds = [clean_build(features) for _ in range(2)]

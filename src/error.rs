@@ -18,7 +18,7 @@ pub enum Error {
     #[error("interrupted; the same command goes on from what was measured")]
     Interrupted,
     /// The time limit passed in the middle of a measurement.
-    #[error("the time limit was reached before anything was measured; raise --time-limit")]
+    #[error("the time limit came before there was a result to show; raise --time-limit to go on")]
     OutOfTime,
 }
 

@@ -130,7 +130,7 @@ pub fn document(title: &str, space: &Space, answer: &Answer, package: Option<&Pa
     };
     let (lead, standing) = match (answer.exhaustive, answer.limit) {
         _ if answer.proven => ("Proven optimum:", "Every set that could win was measured."),
-        (true, _) => (
+        (true, None | Some(Limit::Budget)) => (
             "Best found:",
             "Every set was measured, but for those that failed or seemed sure to, so little but noise could hide a better one.",
         ),
@@ -144,7 +144,7 @@ pub fn document(title: &str, space: &Space, answer: &Answer, package: Option<&Pa
         ),
         (_, Some(Limit::Time)) => (
             "Best found:",
-            "It is not proven to be the optimum; the time limit ran out, and the next run goes on from here.",
+            "The time limit ran out before it was confirmed by measuring it again; the next run goes on from here.",
         ),
     };
     out.lead(

@@ -8,6 +8,10 @@ fn study(bench: &str, flags: &[&str]) -> Ran {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command(&format!("--json --locked --out o --bench {bench}"), flags);
     command.arg("--manifest-path").arg(repository().join("fixtures/harnesses/Cargo.toml"));
+    // Results that an earlier run left must never be read.
+    sandbox.write("old/ghost/new/benchmark.json", r#"{"full_id": "ghost"}"#);
+    sandbox.write("old/ghost/new/estimates.json", r#"{"median": {"point_estimate": 1}}"#);
+    command.env("CRITERION_HOME", sandbox.root.join("old"));
     // libtest's benchmarks need a nightly feature.
     Ran::of(command.args(["--target-dir", env!("CARGO_TARGET_TMPDIR")]).env("RUSTC_BOOTSTRAP", "with_libtest"))
 }

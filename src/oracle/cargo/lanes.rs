@@ -147,7 +147,13 @@ impl Lanes {
     }
 }
 
-/// Starts a lane with the dependencies that another has built. Cargo judges freshness by age, so that is copied too.
+/// Cargo judges freshness by a file's age, and unit times are found by it.
+pub fn copy_with_age(from: &Path, to: &Path) -> std::io::Result<()> {
+    fs::copy(from, to)?;
+    fs::File::open(to)?.set_modified(from.metadata()?.modified()?)
+}
+
+/// Starts a lane with the dependencies that another has built.
 fn copy_lane(from: &Path, to: &Path) -> std::io::Result<()> {
     let partial = to.with_extension("partial");
     let _ = fs::remove_dir_all(&partial);
@@ -157,8 +163,7 @@ fn copy_lane(from: &Path, to: &Path) -> std::io::Result<()> {
         if entry.file_type().is_dir() {
             fs::create_dir_all(&copy)?;
         } else if entry.path().is_file() {
-            fs::copy(entry.path(), &copy)?;
-            fs::File::open(&copy)?.set_modified(entry.metadata()?.modified()?)?;
+            copy_with_age(entry.path(), &copy)?;
         }
     }
     fs::rename(partial, to)

@@ -18,6 +18,7 @@ use crate::error::{At, Result, refuse};
 use crate::space::{Config, Space};
 use crate::store::fingerprint::{Fingerprint, hash_files, is_code};
 use build::Builder;
+use itertools::Itertools;
 use lanes::Lanes;
 use project::{Kind, Project, Target};
 use stash::{Built, Stash};
@@ -116,13 +117,14 @@ impl Oracle for Cargo {
         self.builder.stash.trim(self.disk_cap / 4, configs)?;
         self.ready =
             configs.iter().filter_map(|config| Some((config.clone(), self.builder.stash.get(config)?))).collect();
-        let missing: Vec<Config> = configs.iter().filter(|config| !self.ready.contains_key(config)).cloned().collect();
+        let missing: Vec<Config> =
+            configs.iter().filter(|config| !self.ready.contains_key(config)).unique().cloned().collect();
         let built = self.lanes.build_all(&self.builder, &missing);
         // What was built from changed sources must not be found again under the old ones.
         self.check_sources().or_else(|error| self.builder.stash.trim(0, &[]).and(Err(error)))?;
-        let mut built = built?;
+        let built = built?;
         let prepare = |config: &Config| {
-            match built.remove(config) {
+            match built.get(config).cloned() {
                 Some(Ok(built)) => drop(self.ready.insert(config.clone(), built)),
                 Some(Err(failure)) => return Ok(Err(failure)),
                 None => {}

@@ -75,7 +75,7 @@ impl Stash {
         let mut hashes = Vec::new();
         for (index, place) in files.into_iter().enumerate() {
             let (kept, bytes) = (slot.join(index.to_string()), fs::read(&place).at(&place)?);
-            fs::copy(&place, &kept).at(&kept)?;
+            super::lanes::copy_with_age(&place, &kept).at(&kept)?;
             hashes.push(hash_of_behaviour(&bytes));
             if program.as_ref().is_some_and(|(_, executable)| *executable == place) {
                 built.harness = Harness::detect(&bytes);

@@ -116,7 +116,11 @@ impl Session<'_> {
             rejected: search.verdicts.bad.len(),
             exhaustive,
             proven: exhaustive && is_certain,
-            limit: (!converged).then(|| search.session.limit().unwrap_or(Limit::Budget)),
+            limit: search
+                .session
+                .limit()
+                .filter(|limit| *limit == Limit::Time)
+                .or((!converged).then_some(Limit::Budget)),
             objectives: objectives.clone(),
             winner,
         })

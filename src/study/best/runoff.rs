@@ -1,7 +1,7 @@
 //! Measures the finalists again, in turn, so that luck does not win.
 
 use super::question::Objective;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::oracle::convert;
 use crate::random::stream;
 use crate::space::Config;
@@ -26,18 +26,27 @@ pub struct Change {
 }
 
 impl Runoff {
+    /// Past the time limit the recorded values stand in, so that there is a partial result to show.
     pub fn hold(session: &mut Session, configs: &[Config], turn: usize) -> Result<Runoff> {
         let ledger = &session.ledger;
         let recorded = configs.iter().cartesian_product(ledger.metrics()).filter_map(|(config, metric)| {
             Some(((config.clone(), metric.name.clone()), vec![ledger.value(config, &metric.name)?]))
         });
-        let mut runs: HashMap<_, _> = recorded.collect();
+        let mut runoff = Runoff(recorded.collect());
+        match runoff.run(session, configs, turn) {
+            Ok(()) | Err(Error::OutOfTime) => Ok(runoff),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn run(&mut self, session: &mut Session, configs: &[Config], turn: usize) -> Result<()> {
+        let (ledger, runs) = (&session.ledger, &mut self.0);
         let Some(protocol) = ledger.protocol().filter(|_| ledger.metrics().iter().any(|metric| metric.varies)) else {
-            return Ok(Runoff(runs));
+            return Ok(());
         };
         let batch = configs.iter().chain([&protocol.reference]).unique().cloned().collect_vec();
         if let Some(Err(failure)) = session.oracle.prepare(&batch)?.iter().find(|attempt| attempt.is_err()) {
-            return Err(crate::Error::Unmeasurable(format!(
+            return Err(Error::Unmeasurable(format!(
                 "a feature set that worked before no longer does: {}",
                 failure.reason
             )));
@@ -55,7 +64,7 @@ impl Runoff {
         }
         let failed = rounds.failures::<()>();
         runs.retain(|(config, _), _| !failed.contains_key(config));
-        Ok(Runoff(runs))
+        Ok(())
     }
 
     /// An objective's value in each round.
