@@ -24,7 +24,7 @@ fn to_certify(system: &System, goal: Goal) -> (f64, f64) {
     let run = |seed| {
         let findings = system.study(seed, 1000, |session| session.certify(goal));
         let count = if findings.is_complete() { findings.measured as f64 } else { f64::INFINITY };
-        (count, system.distance(&findings.metrics[0]))
+        (count, system.distance(&findings.metrics[0], 1 << 16))
     };
     let (counts, errors): (Vec<f64>, Vec<f64>) = (0..SEEDS).into_par_iter().map(run).unzip();
     (median(counts), extent(errors).1)
@@ -71,7 +71,11 @@ pub fn paper(data: &Path) {
             let findings = system
                 .study(seed, usize::MAX, |session| session.follow_paper(Paper { inc: 1.2, ..Paper::default() }, goal));
             let seconds = started.elapsed().as_secs_f64();
-            [findings.samples.unwrap_or(findings.measured) as f64, system.distance(&findings.metrics[0]), seconds]
+            [
+                findings.samples.unwrap_or(findings.measured) as f64,
+                system.distance(&findings.metrics[0], usize::MAX),
+                seconds,
+            ]
         };
         let runs: Vec<[f64; 3]> = (0..SEEDS).map(run).collect();
         let of = |figure: usize| runs.iter().map(move |run| run[figure]);

@@ -3,6 +3,7 @@
 use cargo_fourier::certificate::loss;
 use cargo_fourier::oracle::Lookup;
 use cargo_fourier::oracle::table::sheet::Sheet;
+use cargo_fourier::random::stream;
 use cargo_fourier::space::{Config, Space};
 use cargo_fourier::stats::{extent, mean};
 use cargo_fourier::study::{Fitted, Session};
@@ -57,16 +58,13 @@ impl System {
         job(&mut Session { seed, budget, ..Session::new(&self.space, &mut oracle) }).expect("the study runs")
     }
 
-    /// dist(f, h), over every configuration.
-    pub fn distance(&self, fitted: &Fitted) -> f64 {
+    /// dist(f, h), over every configuration or a random `most` of them.
+    pub fn distance(&self, fitted: &Fitted, most: usize) -> f64 {
         let (low, high) = extent(self.values.iter().copied());
-        mean(
-            fitted
-                .predict(&self.configs)
-                .iter()
-                .zip(&self.values)
-                .map(|(predicted, value)| loss(predicted - value, high - low)),
-        )
+        let rows =
+            rand::seq::index::sample(&mut stream(0, "distance", 0), self.configs.len(), most.min(self.configs.len()));
+        let predicted = fitted.predict(&rows.iter().map(|row| self.configs[row].clone()).collect_vec());
+        mean(rows.iter().zip(predicted).map(|(row, predicted)| loss(predicted - self.values[row], high - low)))
     }
 
     /// The mean relative error in percent, over the rows that are not in `training`.

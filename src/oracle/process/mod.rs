@@ -47,7 +47,9 @@ impl Invocation {
         let finished = self.run(Watch::default())?;
         match finished.usage.end {
             End::Code(0) => Ok(finished.stdout),
-            _ => Err(Error::Input(finished.stderr.trim().trim_start_matches("error: ").to_owned())),
+            _ => Err(Error::Input(
+                finished.stderr.split_once("error: ").map_or(&*finished.stderr, |(_, error)| error).trim().to_owned(),
+            )),
         }
     }
 
