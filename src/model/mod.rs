@@ -4,7 +4,6 @@ pub mod design;
 pub mod effects;
 mod evidence;
 mod kernel;
-pub mod ladder;
 mod learner;
 mod member;
 mod scale;

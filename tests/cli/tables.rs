@@ -102,10 +102,8 @@ fn fit_takes_choices_and_warns_of_new_values() {
 #[test]
 fn fit_finds_effects_in_a_sparse_sample() {
     let all = table(14, cost);
-    let sample = all
-        .lines()
-        .enumerate()
-        .filter(|(index, _)| *index == 0 || blake3::hash(&index.to_le_bytes()).as_bytes()[0] == 0);
+    // These 64 scattered rows hold every setting of the four options that matter.
+    let sample = all.lines().enumerate().filter(|(index, _)| *index == 0 || (index - 1) * 5003 % (1 << 14) < 64);
     let sandbox = Sandbox::new().with("m.csv", itertools::join(sample.map(|(_, line)| line), "\n"));
     assert_near(change(&sandbox.run("fit m.csv --json").json()["metrics"][0], &["f0"]), -0.4, 0.01);
 }

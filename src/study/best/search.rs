@@ -3,7 +3,6 @@
 use super::question::{Bound, Objective, Question};
 use crate::error::Result;
 use crate::model::design::maximise;
-use crate::model::ladder::Ladders;
 use crate::model::{Effort, Learner, Model};
 use crate::random::stream;
 use crate::space::{Config, Domain, Formula};
@@ -37,7 +36,6 @@ pub struct Search<'s, 'a> {
     verify: Option<Verify<'s>>,
     /// One for what is optimised, then one for each bound.
     learners: Vec<Learner>,
-    ladders: Ladders,
     /// Turns in a row in which no build seemed worth it.
     idle: usize,
 }
@@ -52,7 +50,7 @@ impl<'s, 'a> Search<'s, 'a> {
         let learners = vec![Learner::for_search(session.space.width()); 1 + bounds.len()];
         Ok(Search {
             idle: 0,
-            ladders: Ladders::of(session.space),
+
             session,
             objectives,
             bounds,
@@ -131,13 +129,7 @@ impl<'s, 'a> Search<'s, 'a> {
 
     fn fit(&mut self, learner: usize, data: &[(Config, f64)]) -> Model {
         let effort = if data.len() * self.session.space.width() <= 2500 { Effort::Thorough } else { Effort::Quick };
-        let data = data.iter().map(|(config, value)| (self.ladders.climb(config), *value)).collect_vec();
-        self.learners[learner].fit(&data, effort).extrapolating()
-    }
-
-    /// Configurations as the models of `fit` take them.
-    fn coded(&self, configs: &[Config]) -> Vec<Config> {
-        configs.iter().map(|config| self.ladders.climb(config)).collect()
+        self.learners[learner].fit(data, effort).extrapolating()
     }
 
     /// What this turn improves: the first objective, or on every other turn a random compromise between all of them.
@@ -185,7 +177,6 @@ impl<'s, 'a> Search<'s, 'a> {
         // The chance of a gain closes in on an optimum; the expected gain looks further, and says when to stop.
         let looks_further = turn.is_multiple_of(3) || self.idle > 0;
         let score = |configs: &[Config]| {
-            let configs = &self.coded(configs);
             let mut scores = match best {
                 None => vec![1.0; configs.len()],
                 Some(best) if looks_further => model.expected_improvement(configs, best, sign),
@@ -242,15 +233,14 @@ impl<'s, 'a> Search<'s, 'a> {
         for slack in [0.005, 0.002, 0.0005].map(|slack: f64| slack.max(objective.relative_noise)) {
             let Some((leader, value)) = self.leader()? else { break };
             let (region, model) = (self.region()?, self.fit(0, &objective.data(&self.session.ledger)));
-            let allowed =
-                objective.sign * model.predict(&self.coded(std::slice::from_ref(&leader)))[0] + slack * value.abs();
+            let allowed = objective.sign * model.predict(std::slice::from_ref(&leader))[0] + slack * value.abs();
             let step = |config: &Config| {
                 let nearer = region
                     .neighbours(config)
                     .into_iter()
                     .filter(|near| near.distance(&defaults) < config.distance(&defaults))
                     .collect_vec();
-                let costs = model.predict(&self.coded(&nearer)).into_iter().map(|predicted| objective.sign * predicted);
+                let costs = model.predict(&nearer).into_iter().map(|predicted| objective.sign * predicted);
                 least(costs.zip(nearer), |(cost, _)| *cost).filter(|(cost, _)| *cost <= allowed).map(|(_, near)| near)
             };
             self.measure(std::iter::successors(Some(leader), step).last().into_iter().collect())?;
