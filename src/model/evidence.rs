@@ -3,8 +3,10 @@
 use super::kernel::{Kernel, Parameters, Points};
 use crate::random::Random;
 use crate::space::Config;
+use crate::stats::{least, mean};
 use faer::linalg::solvers::{DenseSolveCore, Llt};
 use faer::{Col, ColRef, Mat, Side};
+use itertools::Itertools;
 use rand::RngExt;
 use statrs::distribution::{ContinuousCDF, Normal};
 
@@ -63,6 +65,30 @@ impl Evidence<'_> {
         at[3 * self.width + 1] = -1.0;
         let is_noise = |index: usize| index >= 2 * self.width && index != 3 * self.width;
         self.climb(self.climb_holding(at, 30, is_noise).at, 40)
+    }
+
+    /// A climb from the pair of options whose parity explains most of the values, if there is one. Such a pair has no
+    /// effect alone, so no slope leads to it.
+    pub fn climb_from_parity(&self) -> Option<Position> {
+        let correlation = |options: &[usize]| {
+            let is_even = |config: &Config| options.iter().filter(|&&option| config.has(option)).count() % 2 == 0;
+            mean(
+                self.points
+                    .configs
+                    .iter()
+                    .zip(self.values.iter())
+                    .map(|(config, value)| if is_even(config) { *value } else { -value }),
+            )
+            .abs()
+        };
+        if self.values.nrows() < 16 || (0..self.width).any(|option| correlation(&[option]) > 0.6) {
+            return None;
+        }
+        let pair = least((0..self.width).array_combinations::<2>(), |pair| -correlation(pair))
+            .filter(|pair| correlation(pair) > 0.8)?;
+        let mut at = self.prior_mean();
+        pair.into_iter().for_each(|option| at[option] = 2.0);
+        Some(self.climb(at, 60))
     }
 
     pub fn kernel(&self, at: &[f64]) -> Kernel {

@@ -83,6 +83,7 @@ impl Learner {
             let afresh = (restarts && evidence.kernel(&top.at).parameters.mean_noise(&tuning.configs) > 0.01)
                 .then(|| evidence.climb_afresh());
             let top = afresh.filter(|other| other.score > top.score).unwrap_or(top);
+            let top = evidence.climb_from_parity().filter(|other| other.score > top.score).unwrap_or(top);
             *peak = Some(top.at.clone());
             let stretch: f64 = values[..tuned].iter().map(|&value| scale.slope(value).ln()).sum();
             (top.score + stretch, scale, evidence, top.at)
