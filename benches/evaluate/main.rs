@@ -2,9 +2,11 @@
 
 mod accuracy;
 mod builds;
+mod effects;
 mod gate;
 mod optimum;
 mod peers;
+mod scale;
 mod speed;
 mod systems;
 
@@ -19,11 +21,13 @@ const SECTIONS: &[Section] = &[
     ("splits", accuracy::splits),
     ("chosen", accuracy::chosen),
     ("held-out", accuracy::held_out),
+    ("effects", effects::intervals),
     ("spectrum", accuracy::spectrum),
     ("best", optimum::best),
     ("gate", gate::releases),
     ("counts", speed::counts),
     ("speed", speed::studies),
+    ("scale", scale::commands),
 ];
 
 fn main() {

@@ -53,6 +53,11 @@ impl System {
         self.rows[config]
     }
 
+    /// `None` for a configuration that is not valid.
+    pub fn value(&self, config: &Config) -> Option<f64> {
+        self.rows.get(config).map(|&row| self.values[row])
+    }
+
     pub fn study<T>(&self, seed: u64, budget: usize, job: impl FnOnce(&mut Session) -> cargo_fourier::Result<T>) -> T {
         let mut oracle = Lookup::new("performance", |config| self.values[self.row(config)]);
         job(&mut Session { seed, budget, ..Session::new(&self.space, &mut oracle) }).expect("the study runs")
