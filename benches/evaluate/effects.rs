@@ -35,7 +35,8 @@ fn truth(system: &System, effect: &Effect) -> f64 {
 fn judge(system: &System, findings: &Findings) -> Vec<[f64; 3]> {
     let effects = findings.metrics[0].effects.iter();
     let one = |effect: &Effect| {
-        let (truth, [change, low, high]) = (truth(system, effect), [effect.change, effect.low, effect.high].map(f64::ln_1p));
+        let (truth, [change, low, high]) =
+            (truth(system, effect), [effect.change, effect.low, effect.high].map(f64::ln_1p));
         let wrong_way = effect.verdict == Verdict::Matters && truth * change <= 0.0;
         [f64::from((low - ROUNDING..=high + ROUNDING).contains(&truth)), (high - low) / 2.0, f64::from(wrong_way)]
     };
@@ -44,7 +45,9 @@ fn judge(system: &System, findings: &Findings) -> Vec<[f64; 3]> {
 }
 
 pub fn intervals(data: &Path) {
-    header(&format!("System | Certified: hold | Half width | Wrong sign | `--budget {BUDGET}`: hold | Half width | Wrong sign"));
+    header(&format!(
+        "System | Certified: hold | Half width | Wrong sign | `--budget {BUDGET}`: hold | Half width | Wrong sign"
+    ));
     let print = |name: &str, jobs: [Vec<[f64; 3]>; 2]| {
         let cells = jobs.iter().flat_map(|effects| {
             let of = |figure: usize| effects.iter().map(move |effect| 100.0 * effect[figure]);

@@ -99,6 +99,9 @@ pub fn commands(_: &Path) {
         (folder, size)
     });
     for (name, words) in COMMANDS {
-        println!("| {name} | {} |", folders.iter().map(|(folder, size)| run(folder.path(), *size, words)).format(" | "));
+        println!(
+            "| {name} | {} |",
+            folders.iter().map(|(folder, size)| run(folder.path(), *size, words)).format(" | ")
+        );
     }
 }

@@ -1,9 +1,10 @@
 //! Choosing configurations on purpose: those that teach the most, and those that promise the most.
 
 use super::Model;
+use super::member::{Posterior, Uncertainty};
 use crate::space::{Config, Domain};
 use crate::stats::least;
-use faer::Mat;
+use faer::{Col, Mat};
 use rayon::prelude::*;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
@@ -13,25 +14,24 @@ const MEMBERS_CONSULTED: usize = 4;
 impl Model {
     /// The `count` candidates whose measurement most reduces the uncertainty about `targets`, chosen one after another.
     pub fn most_informative(&self, candidates: &[Config], targets: &[Config], count: usize) -> Vec<Config> {
-        let stride = self.members.len().div_ceil(MEMBERS_CONSULTED);
-        let mut views: Vec<View> = self
-            .members
+        let panel = self.thinned(MEMBERS_CONSULTED);
+        let posteriors: Vec<Posterior> =
+            panel.members.par_iter().map(|member| member.posterior(&self.support)).collect();
+        let predicted = self.predict(targets);
+        let mut views: Vec<View> = posteriors
             .par_iter()
-            .rev()
-            .step_by(stride)
-            .map(|member| {
-                let posterior = member.posterior(&self.support);
+            .map(|posterior| {
+                let (member, uncertainty) = (posterior.member, posterior.at(candidates));
                 // Errors are judged relative to the value, whatever the member's scale.
-                let relative = self.predict(targets).into_iter().map(|value| {
+                let importance = Col::from_iter(predicted.iter().map(|&value| {
                     if self.limits.0 > 0.0 { 1.0 / (member.scale.slope(value) * value) } else { member.scale.unit }
-                });
+                }));
                 View {
-                    importance: relative.map(|factor| factor * factor).collect(),
-                    shared: posterior.covariance(targets, candidates),
-                    variances: posterior.variances(candidates),
-                    noises: candidates.iter().map(|config| member.kernel.parameters.noise_at(config)).collect(),
+                    shared: importance.as_diagonal() * uncertainty.covariance(targets),
+                    variances: uncertainty.variances(),
+                    noises: member.kernel.noises(candidates),
                     earlier: vec![],
-                    posterior,
+                    uncertainty,
                 }
             })
             .collect();
@@ -43,7 +43,7 @@ impl Model {
         {
             chosen.push(next);
             if chosen.len() < count {
-                views.iter_mut().for_each(|view| view.observe(candidates, next));
+                views.par_iter_mut().for_each(|view| view.observe(candidates, next));
             }
         }
         chosen.into_iter().map(|index| candidates[index].clone()).collect()
@@ -71,11 +71,9 @@ impl Model {
     /// Averages over the members a function of each candidate's posterior mean and deviation.
     fn average(&self, candidates: &[Config], of: impl Fn(&super::scale::Scale, f64, f64) -> f64 + Sync) -> Vec<f64> {
         let parts = self.members.par_iter().map(|member| {
-            let (variances, mut scratch) = (member.posterior(&self.support).variances(candidates), Vec::new());
-            let part = |(config, variance): (&Config, f64)| {
-                member.share * of(&member.scale, member.latent(&self.support, config, &mut scratch), variance.sqrt())
-            };
-            candidates.iter().zip(variances).map(part).collect::<Vec<f64>>()
+            let variances = member.posterior(&self.support).variances(candidates);
+            let part = |(mean, variance): (f64, f64)| member.share * of(&member.scale, mean, variance.sqrt());
+            member.latents(&self.support, candidates).into_iter().zip(variances).map(part).collect::<Vec<f64>>()
         });
         let parts: Vec<Vec<f64>> = parts.collect();
         (0..candidates.len()).map(|index| parts.iter().map(|part| part[index]).sum()).collect()
@@ -84,9 +82,8 @@ impl Model {
 
 /// One member's uncertainty, updated as candidates are chosen.
 struct View<'a> {
-    posterior: super::member::Posterior<'a>,
-    importance: Vec<f64>,
-    /// The covariance of each target with each candidate.
+    uncertainty: Uncertainty<'a>,
+    /// The covariance of each target with each candidate, in units of the target's value.
     shared: Mat<f64>,
     variances: Vec<f64>,
     noises: Vec<f64>,
@@ -100,16 +97,15 @@ impl View<'_> {
     }
 
     fn gain(&self, candidate: usize) -> f64 {
-        let shared = self.shared.col_as_slice(candidate).iter().zip(&self.importance);
-        shared.map(|(covariance, importance)| covariance * covariance * importance).sum::<f64>()
-            / self.measured_variance(candidate)
+        let shared = self.shared.col(candidate);
+        shared.transpose() * shared / self.measured_variance(candidate)
     }
 
     fn observe(&mut self, candidates: &[Config], chosen: usize) {
         let deviation = self.measured_variance(chosen).sqrt();
-        let column = self.posterior.covariance(candidates, &candidates[chosen..=chosen]);
+        let row = self.uncertainty.covariance(&candidates[chosen..=chosen]);
         let left =
-            |i: usize| column[(i, 0)] - self.earlier.iter().map(|earlier| earlier[i] * earlier[chosen]).sum::<f64>();
+            |i: usize| row[(0, i)] - self.earlier.iter().map(|earlier| earlier[i] * earlier[chosen]).sum::<f64>();
         let update: Vec<f64> = (0..candidates.len()).map(|i| left(i) / deviation).collect();
         let on_targets = self.shared.col_as_slice(chosen).to_vec();
         for (candidate, factor) in update.iter().enumerate() {

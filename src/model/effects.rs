@@ -2,24 +2,22 @@
 
 use super::Model;
 use super::member::Posterior;
-use crate::space::{Config, Literal};
-use crate::stats::{deviation, mean, student_limit};
+use super::steps::{Steps, Toggle};
+use crate::space::Config;
+use crate::stats::{deviation, mean, median, student_limit};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-/// Contexts averaged for an effect of each order, and those used for its uncertainty.
+/// The most contexts that are averaged for an effect of each order.
 const CONTEXTS: [usize; 3] = [1024, 256, 128];
-const CONTEXTS_FOR_VARIANCE: usize = 192;
+/// The configurations on which an effect's uncertainty is judged. It gets more only while the error of sampling them
+/// is more than `SAMPLING_SHARE` of that variance.
+const FIRST_CORNERS: usize = 192;
+const SAMPLING_SHARE: f64 = 0.05;
+/// Each member costs as much as the first, and a few show how far they disagree.
+const MEMBERS_CONSULTED: usize = 8;
 /// How many of the most involved options are tried in pairs, and in triples.
 const TRIED_TOGETHER: [usize; 2] = [12, 6];
-
-/// The smallest valid step that turns an option on. Rules may make other options move with it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Toggle {
-    pub option: usize,
-    /// What is true after the step; the opposite is true before it.
-    pub after: Vec<Literal>,
-}
 
 /// A derivative of the logarithm of the metric, or of the metric itself where that can be zero or negative.
 #[derive(Clone, Debug)]
@@ -34,92 +32,48 @@ pub struct Derivative {
 
 /// Where derivatives are taken, and of what.
 pub struct Terrain<'a> {
-    pub width: usize,
-    /// Uniform draws of valid configurations, or all of them.
-    pub survey: &'a [Config],
-    pub complete: bool,
-    pub defaults: &'a Config,
-    pub is_valid: &'a (dyn Fn(&Config) -> bool + Sync),
-    pub predict: &'a (dyn Fn(&[Config]) -> Vec<f64> + Sync),
-    /// Whether a configuration's value is known without error.
-    pub is_exact: &'a (dyn Fn(&Config) -> bool + Sync),
+    pub steps: Steps<'a>,
+    /// A configuration's value, if it is known without error.
+    pub exact: &'a (dyn Fn(&Config) -> Option<f64> + Sync),
     pub relative: bool,
     /// The standard error of a measurement, in the metric's unit.
     pub noise: f64,
 }
 
 impl Terrain<'_> {
-    /// The configurations reached by every subset of the toggles, in binary order, if `config` is one and all are valid.
-    fn cube(&self, config: &Config, toggles: &[Toggle]) -> Option<Vec<Config>> {
-        let side = |toggle: &Toggle, taken: bool| {
-            toggle.after.iter().map(move |&(option, on)| (option, on == taken)).collect_vec()
-        };
-        // A complete survey meets each cube once at its lowest corner; a sample meets each equally often at any.
-        let on_corner = |toggle: &Toggle| {
-            [false, true]
-                .into_iter()
-                .take(if self.complete { 1 } else { 2 })
-                .any(|taken| toggle.after.iter().all(|&(option, on)| config.has(option) == (on == taken)))
-        };
-        if !toggles.iter().all(on_corner) {
-            return None;
-        }
-        let corner = |bits: usize| {
-            toggles
-                .iter()
-                .enumerate()
-                .fold(config.clone(), |corner, (index, toggle)| corner.with(&side(toggle, bits >> index & 1 == 1)))
-        };
-        (0..1 << toggles.len()).map(|bits| Some(corner(bits)).filter(self.is_valid)).collect()
+    /// A value on the scale on which differences are taken.
+    fn height(&self, value: f64) -> f64 {
+        if self.relative { value.ln() } else { value }
     }
 
-    fn cubes<'s>(&'s self, toggles: &'s [Toggle]) -> impl Iterator<Item = Vec<Config>> + 's {
-        self.survey.iter().filter_map(|config| self.cube(config, toggles))
+    /// The difference over each cube, from the values at their corners.
+    fn differences(&self, values: &[f64], order: usize) -> Vec<f64> {
+        let term = |(corner, &value)| sign(corner, order) * self.height(value);
+        values.chunks(1 << order).map(|cube| cube.iter().enumerate().map(term).sum()).collect()
     }
+}
 
-    /// The option alone if that is valid somewhere, else with one partner, else along the shortest step in the survey.
-    fn toggle(&self, option: usize) -> Option<Toggle> {
-        let with = |others: &[Literal]| Toggle { option, after: [&[(option, true)], others].concat() };
-        let works = |toggle: &Toggle| self.cubes(std::slice::from_ref(toggle)).next().is_some();
-        if works(&with(&[])) {
-            return Some(with(&[]));
-        }
-        // Partners that the defaults have come first, so that the values of a choice are compared with the default one.
-        let partners = (0..self.width).filter(|&other| other != option).cartesian_product([false, true]);
-        let partners = partners.sorted_by_key(|&(other, on)| (self.defaults.has(other) == on, on));
-        partners.map(|partner| with(&[partner])).find(works).or_else(|| {
-            let side = |on: bool| self.survey.iter().filter(move |config| config.has(option) == on);
-            let steps = side(true).take(64).cartesian_product(side(false).collect_vec());
-            let (after, before) =
-                steps.min_by_key(|(after, before)| (after.distance(before), before.distance(self.defaults)))?;
-            let others = (0..self.width).filter(|&other| other != option && after.has(other) != before.has(other));
-            Some(with(&others.map(|other| (other, after.has(other))).collect_vec()))
-        })
-    }
-
-    /// One toggle for each option that has one, without those that only repeat or undo another.
-    fn toggles(&self) -> Vec<Toggle> {
-        let found: Vec<Toggle> = (0..self.width).into_par_iter().filter_map(|option| self.toggle(option)).collect();
-        let is_baseline = |toggle: &Toggle| {
-            self.defaults.has(toggle.option)
-                && found
-                    .iter()
-                    .any(|other| !self.defaults.has(other.option) && other.after.contains(&(toggle.option, false)))
-        };
-        let footprint = |toggle: &&Toggle| toggle.after.iter().map(|(option, _)| *option).sorted().collect_vec();
-        found.iter().filter(|toggle| !is_baseline(toggle)).unique_by(footprint).cloned().collect()
-    }
+/// A model, made ready to take derivatives of.
+struct Surveyor<'a> {
+    terrain: &'a Terrain<'a>,
+    model: &'a Model,
+    posterior: Posterior<'a>,
+    /// The mean squared error of predicting a measurement from the others.
+    unexplained: f64,
 }
 
 impl Model {
     /// The effect of every option, and the interactions of the options that matter most, up to triples.
     pub fn derivatives(&self, terrain: &Terrain) -> Vec<Derivative> {
         let posterior = self.leader().posterior(&self.support);
+        let error = |(predicted, &value)| (terrain.height(self.clip(predicted)) - terrain.height(value)).powi(2);
+        let unexplained = mean(posterior.left_out(&self.values).into_iter().zip(&self.values).map(error));
+        let surveyor = Surveyor { terrain, model: &self.thinned(MEMBERS_CONSULTED), posterior, unexplained };
         let take = |sets: Vec<Vec<Toggle>>| -> Vec<Derivative> {
             let reach = student_limit(0.025 / sets.len().max(1) as f64, self.values.len() - 1);
-            sets.into_par_iter().filter_map(|toggles| self.derivative(terrain, &posterior, toggles, reach)).collect()
+            sets.into_par_iter().filter_map(|toggles| surveyor.derivative(toggles, reach)).collect()
         };
-        let mut found = take(terrain.toggles().into_iter().map(|toggle| vec![toggle]).collect());
+        let mut found = take(terrain.steps.toggles().into_iter().map(|toggle| vec![toggle]).collect());
         let dependence = |single: &Derivative| single.swing.powi(2) - single.mean.powi(2);
         let involved = found
             .iter()
@@ -128,56 +82,80 @@ impl Model {
             .collect_vec();
         for (order, count) in (2..).zip(TRIED_TOGETHER) {
             let sets = involved.iter().take(count).sorted_by_key(|toggle| toggle.option).cloned().combinations(order);
-            found.extend(take(
-                sets.filter(|set| set.iter().flat_map(|toggle| &toggle.after).map(|(option, _)| option).all_unique())
-                    .collect(),
-            ));
+            let apart =
+                |set: &Vec<Toggle>| set.iter().flat_map(|toggle| &toggle.after).map(|(option, _)| option).all_unique();
+            found.extend(take(sets.filter(|set| apart(set) && terrain.steps.is_common(set)).collect()));
         }
         found
     }
+}
 
-    fn derivative(
-        &self,
-        terrain: &Terrain,
-        posterior: &Posterior,
-        toggles: Vec<Toggle>,
-        reach: f64,
-    ) -> Option<Derivative> {
-        let (order, most) = (toggles.len(), CONTEXTS[toggles.len() - 1]);
-        let corners: Vec<Config> = terrain.cubes(&toggles).take(most + 1).flatten().collect();
-        let values = (terrain.predict)(&corners);
-        let sign = |corner: usize| {
-            if (order - (corner % (1 << order)).count_ones() as usize).is_multiple_of(2) { 1.0 } else { -1.0 }
-        };
-        let difference = |cube: &[f64]| {
-            cube.iter()
-                .enumerate()
-                .map(|(corner, value)| sign(corner) * if terrain.relative { value.ln() } else { *value })
-                .sum()
-        };
-        let differences: Vec<f64> = values.chunks(1 << order).map(difference).collect();
-        if differences.is_empty() {
-            return None;
-        }
-        let exhaustive = terrain.complete && differences.len() <= most;
-        let sampling = if exhaustive { 0.0 } else { deviation(&differences).powi(2) / differences.len() as f64 };
-        let modelling = if corners.iter().all(terrain.is_exact) {
+impl Surveyor<'_> {
+    /// The exact value where there is one, and else the model's.
+    fn values(&self, configs: &[Config]) -> Vec<f64> {
+        super::known_or(configs, self.terrain.exact, |rest| self.model.predict(rest))
+    }
+
+    /// `reach` is the number of standard errors in the margin.
+    fn derivative(&self, toggles: Vec<Toggle>, reach: f64) -> Option<Derivative> {
+        let (terrain, order, most) = (self.terrain, toggles.len(), CONTEXTS[toggles.len() - 1]);
+        let is_exact = |corners: &[Config]| corners.iter().all(|corner| (terrain.exact)(corner).is_some());
+        let mut cubes = terrain.steps.cubes(&toggles).peekable();
+        cubes.peek()?;
+        let first = cubes.by_ref().take(FIRST_CORNERS >> order).flatten().collect_vec();
+        let values = self.values(&first);
+        let mut differences = terrain.differences(&values, order);
+        let doubt = self.doubt(&first, &values, order).max(self.scatter(&toggles));
+        let wanted =
+            if is_exact(&first) { most } else { (deviation(&differences).powi(2) / (SAMPLING_SHARE * doubt)) as usize };
+        let more = cubes.by_ref().take(wanted.min(most).saturating_sub(differences.len())).flatten().collect_vec();
+        differences.extend(terrain.differences(&self.values(&more), order));
+        let took_all = { cubes }.next().is_none();
+        let variance_of_one = if !terrain.steps.is_common(&toggles) {
+            // A few stray pairs of rows say little about the others.
+            deviation(&differences).powi(2).max(2.0 * self.unexplained)
+        } else if terrain.steps.complete && took_all {
             0.0
         } else {
-            let used = corners.len().min(CONTEXTS_FOR_VARIANCE);
-            let member = posterior.member;
-            let stretch = |value: f64| 1.0 / member.scale.slope(value) / if terrain.relative { value } else { 1.0 };
-            let weights =
-                (0..used).map(|corner| sign(corner) * stretch(values[corner]) / (used >> order) as f64).collect_vec();
-            // The prior shrinks small effects and their uncertainty to nothing, but noise hides them all the same.
-            let fitted = posterior.mean_noise * mean(values[..used].iter().map(|&value| stretch(value).powi(2)));
-            let noise =
-                fitted.max((terrain.noise / if terrain.relative { mean(values.iter().copied()) } else { 1.0 }).powi(2));
-            posterior
-                .variance_of_sum(&corners[..used], &weights)
-                .max(noise * 4_f64.powi(order as i32) / self.values.len() as f64)
+            deviation(&differences).powi(2)
         };
+        let modelling = if is_exact(&first) && is_exact(&more) { 0.0 } else { doubt };
+        let margin = reach * (variance_of_one / differences.len() as f64 + modelling).sqrt();
         let swing = mean(differences.iter().map(|difference| difference * difference)).sqrt();
-        Some(Derivative { toggles, mean: mean(differences), margin: reach * (sampling + modelling).sqrt(), swing })
+        Some(Derivative { toggles, mean: mean(differences), margin, swing })
     }
+
+    /// The variance of the mean difference over these cubes: within the leading member, and between the members.
+    fn doubt(&self, corners: &[Config], values: &[f64], order: usize) -> f64 {
+        let Surveyor { terrain, model, posterior, .. } = self;
+        let stretch =
+            |value: f64| 1.0 / posterior.member.scale.slope(value) / if terrain.relative { value } else { 1.0 };
+        let weight = |(corner, &value)| sign(corner, order) * stretch(value) / (values.len() >> order) as f64;
+        let within = posterior.variance_of_sum(corners, &values.iter().enumerate().map(weight).collect_vec());
+        if model.members.len() == 1 {
+            return within;
+        }
+        let own = |member| mean(terrain.differences(&model.predict_by(member, corners).collect_vec(), order));
+        let opinions = model.members.iter().map(|member| (member.share, own(member))).collect_vec();
+        let centre: f64 = opinions.iter().map(|(share, opinion)| share * opinion).sum();
+        within + opinions.iter().map(|(share, opinion)| share * (opinion - centre).powi(2)).sum::<f64>()
+    }
+
+    /// The variance of a plain comparison of the measurements at each corner. The prior shrinks small effects and their
+    /// uncertainty to nothing, but what the model cannot explain hides them all the same.
+    fn scatter(&self, toggles: &[Toggle]) -> f64 {
+        let Surveyor { terrain, model, unexplained, .. } = self;
+        let corner =
+            |point: &Config| toggles.iter().fold(0, |bits, toggle| 2 * bits + usize::from(point.has(toggle.option)));
+        let counts = model.support.iter().map(corner).counts();
+        let noise = terrain.noise / if terrain.relative { median(model.values.iter().copied()) } else { 1.0 };
+        // A corner that was never measured counts as half a measurement.
+        let each = (0..1 << toggles.len()).map(|corner| counts.get(&corner).map_or(2.0, |&count| 1.0 / count as f64));
+        unexplained.max(noise * noise) * each.sum::<f64>()
+    }
+}
+
+/// A corner's sign in the difference over its cube.
+fn sign(corner: usize, order: usize) -> f64 {
+    if (order - (corner % (1 << order)).count_ones() as usize).is_multiple_of(2) { 1.0 } else { -1.0 }
 }

@@ -1,11 +1,11 @@
 //! How well hyperparameters explain the measurements, and the search for good ones.
 
-use super::kernel::{Kernel, Parameters, Points};
+use super::kernel::{Kernel, Parameters};
 use crate::random::Random;
 use crate::space::Config;
 use crate::stats::{least, mean};
 use faer::linalg::solvers::{DenseSolveCore, Llt};
-use faer::{Col, ColRef, Mat, Side};
+use faer::{Col, Mat, Side};
 use itertools::Itertools;
 use rand::RngExt;
 use statrs::distribution::{ContinuousCDF, Normal};
@@ -18,17 +18,23 @@ pub struct Evidence<'a> {
     pub width: usize,
     /// The mean and the deviation of the prior on each option's logit r.
     pub relevance: (f64, f64),
-    pub points: &'a Points,
+    pub points: &'a [Config],
+    /// The points as rows of ±1.
+    pub signs: &'a Mat<f64>,
     pub values: Col<f64>,
 }
 
 /// The Cholesky factor of the covariance of the measurements. The jitter keeps it positive definite in floating point.
-pub fn factorise(kernel: &Kernel, signal: &Mat<f64>, configs: &[Config]) -> Option<Llt<f64>> {
-    let entry = |i, j| {
-        (signal[(i, j)] + CONSTANT) * if i == j { 1.0 + 1e-10 } else { 1.0 }
-            + if i == j { kernel.parameters.noise_at(&configs[i]) } else { 0.0 }
-    };
-    Mat::from_fn(signal.nrows(), signal.ncols(), entry).llt(Side::Lower).ok()
+pub fn factorise(signal: &Mat<f64>, noises: &[f64]) -> Option<Llt<f64>> {
+    let mut covariance = with_constant(signal.clone());
+    noises.iter().enumerate().for_each(|(i, noise)| covariance[(i, i)] = covariance[(i, i)] * (1.0 + 1e-10) + noise);
+    covariance.llt(Side::Lower).ok()
+}
+
+/// Adds to a kernel's matrix the covariance of the mean.
+pub fn with_constant(mut signal: Mat<f64>) -> Mat<f64> {
+    faer::zip!(&mut signal).for_each(|faer::unzip!(entry)| *entry += CONSTANT);
+    signal
 }
 
 /// A place in the hyperparameter space, in units of the prior's deviations from its mean.
@@ -53,42 +59,43 @@ impl Evidence<'_> {
         }
     }
 
-    pub fn prior_mean(&self) -> Vec<f64> {
+    fn prior_mean(&self) -> Vec<f64> {
         vec![0.0; 3 * self.width + 2]
     }
 
-    /// A climb that starts with many relevant options and holds the noise low at first, so that it must find whatever
+    /// The best position found from the last fit's peak, and from elsewhere if `restart` and that peak leaves doubt.
+    pub fn summit(&self, last: Option<Vec<f64>>, restart: bool) -> Position {
+        let steps = if last.is_some() { 15 } else { 60 };
+        let top = self.climb(last.unwrap_or_else(|| self.prior_mean()), steps, |_| false);
+        // An early model that takes interactions for noise sits on a hill of its own, and no warm start leaves it.
+        let is_doubtful = restart && mean(self.kernel(&top.at).parameters.noises(self.signs)) > 0.01;
+        let starts = [is_doubtful.then(|| (self.start_without_noise(), 40)), self.start_at_parity().map(|at| (at, 60))];
+        let others = starts.into_iter().flatten().map(|(at, steps)| self.climb(at, steps, |_| false));
+        least([top].into_iter().chain(others), |position| -position.score).expect("there is a climb")
+    }
+
+    /// Where a climb ends that has many relevant options and is held to low noise, so that it must find whatever
     /// structure there is.
-    pub fn climb_afresh(&self) -> Position {
+    fn start_without_noise(&self) -> Vec<f64> {
         let mut at = self.prior_mean();
         at[..self.width].fill(0.8);
         at[3 * self.width + 1] = -1.0;
-        let is_noise = |index: usize| index >= 2 * self.width && index != 3 * self.width;
-        self.climb(self.climb_holding(at, 30, is_noise).at, 40)
+        self.climb(at, 30, |index| index >= 2 * self.width && index != 3 * self.width).at
     }
 
-    /// A climb from the pair of options whose parity explains most of the values, if there is one. Such a pair has no
-    /// effect alone, so no slope leads to it.
-    pub fn climb_from_parity(&self) -> Option<Position> {
-        let correlation = |options: &[usize]| {
-            let is_even = |config: &Config| options.iter().filter(|&&option| config.has(option)).count() % 2 == 0;
-            mean(
-                self.points
-                    .configs
-                    .iter()
-                    .zip(self.values.iter())
-                    .map(|(config, value)| if is_even(config) { *value } else { -value }),
-            )
-            .abs()
-        };
-        if self.values.nrows() < 16 || (0..self.width).any(|option| correlation(&[option]) > 0.6) {
+    /// The pair of options whose parity explains most of the values, if there is one. Such a pair has no effect alone,
+    /// so no slope leads to it.
+    fn start_at_parity(&self) -> Option<Vec<f64>> {
+        let count = self.values.nrows() as f64;
+        if count < 16.0 || (self.signs.transpose() * &self.values).norm_max() > 0.6 * count {
             return None;
         }
-        let pair = least((0..self.width).array_combinations::<2>(), |pair| -correlation(pair))
-            .filter(|pair| correlation(pair) > 0.8)?;
+        let sums = self.signs.transpose() * (self.values.as_diagonal() * self.signs);
+        let pair = least((0..self.width).array_combinations(), |&[a, b]| -sums[(a, b)].abs())
+            .filter(|&[a, b]| sums[(a, b)].abs() > 0.8 * count)?;
         let mut at = self.prior_mean();
         pair.into_iter().for_each(|option| at[option] = 2.0);
-        Some(self.climb(at, 60))
+        Some(at)
     }
 
     pub fn kernel(&self, at: &[f64]) -> Kernel {
@@ -97,71 +104,58 @@ impl Evidence<'_> {
     }
 
     fn evaluate(&self, at: Vec<f64>) -> Option<Position> {
-        let (kernel, configs) = (self.kernel(&at), &self.points.configs);
-        let signal = kernel.matrix(configs, configs);
-        let factor = factorise(&kernel, &signal, configs)?;
+        let kernel = self.kernel(&at);
+        let (signal, noises) = (kernel.matrix(self.points, self.points), kernel.parameters.noises(self.signs));
+        let factor = factorise(&signal, &noises)?;
         let inverse = factor.inverse();
         let weights = &inverse * &self.values;
         let fit: f64 = weights.transpose() * &self.values;
         let volume: f64 = factor.L().diagonal().column_vector().iter().map(|entry| entry.ln()).sum();
         let score = -0.5 * fit - volume - 0.5 * at.iter().map(|z| z * z).sum::<f64>();
-        let raw = self.gradient(&kernel, &signal, &inverse, weights.as_ref());
+        let raw = self.gradient(&kernel, signal, &noises, &inverse, &weights);
         let slope = raw.iter().zip(&at).enumerate().map(|(index, (raw, z))| raw * self.prior(index).1 - z).collect();
         score.is_finite().then_some(Position { at, score, slope })
     }
 
-    /// The likelihood's gradient is half the sum of `(α αᵀ − K⁻¹) ∘ ∂K`. Binning its terms by the bytes in which two
-    /// points differ gives every option's sum in one pass.
-    fn gradient(&self, kernel: &Kernel, signal: &Mat<f64>, inverse: &Mat<f64>, weights: ColRef<f64>) -> Vec<f64> {
+    /// The likelihood's gradient is half the sum of `(α αᵀ − K⁻¹) ∘ ∂K`. For one option, ∂K / K depends only on that
+    /// option's two signs, so products with the signs give the sums for all options at once.
+    fn gradient(
+        &self,
+        kernel: &Kernel,
+        mut terms: Mat<f64>,
+        noises: &[f64],
+        inverse: &Mat<f64>,
+        weights: &Col<f64>,
+    ) -> Vec<f64> {
         let (count, width) = (weights.nrows(), self.width);
-        let weights: Vec<f64> = weights.iter().copied().collect();
-        let mut bins = vec![[0.0; 256]; self.points.columns.len()];
-        let mut gradient = vec![0.0; 3 * width + 2];
-        let (mut terms, mut total) = (vec![0.0; count], 0.0);
-        for (j, config) in self.points.configs.iter().enumerate() {
-            for (((term, weight), inverse), signal) in
-                terms.iter_mut().zip(&weights).zip(inverse.col_as_slice(j)).zip(signal.col_as_slice(j))
-            {
-                *term = (weight * weights[j] - inverse) * signal;
-            }
-            for (bins, column) in bins.iter_mut().zip(&self.points.columns) {
-                terms[..j].iter().zip(column).for_each(|(term, byte)| bins[(byte ^ column[j]) as usize] += term);
-            }
-            let sum: f64 = terms.iter().sum();
-            total += 0.5 * sum;
-            let by_noise = 0.5 * (weights[j] * weights[j] - inverse[(j, j)]) * kernel.parameters.noise_at(config);
-            for option in 0..width {
-                let sign = if config.has(option) { 1.0 } else { -1.0 };
-                gradient[width + option] += sign * sum;
-                gradient[2 * width + option] += sign * by_noise;
-            }
-            gradient[3 * width + 1] += by_noise;
+        for (j, (column, inverse)) in terms.col_iter_mut().zip(inverse.col_iter()).enumerate() {
+            faer::zip!(column, inverse, weights)
+                .for_each(|faer::unzip!(term, inverse, weight)| *term *= 0.5 * (weight * weights[j] - inverse));
         }
+        let by_noise = Col::from_fn(count, |j| 0.5 * (weights[j] * weights[j] - inverse[(j, j)]) * noises[j]);
+        let (total, signed, noise_steps) = (terms.sum(), &terms * self.signs, self.signs.transpose() * &by_noise);
+        let mut gradient = vec![0.0; 3 * width + 2];
         for option in 0..width {
-            let differing: f64 = bins[option / 8]
-                .iter()
-                .enumerate()
-                .filter(|(byte, _)| byte >> (option % 8) & 1 == 1)
-                .map(|(_, sum)| sum)
-                .sum();
-            let (agreeing, on_minus_off) = (total - differing, 0.5 * gradient[width + option]);
-            let [off, mixed, on] = kernel.parameters.factors(option);
-            let [by_off, by_mixed, by_on] =
-                [0.5 * (agreeing - on_minus_off) / off, differing / mixed, 0.5 * (agreeing + on_minus_off) / on];
+            let (on_minus_off, agreeing_minus_differing): (f64, f64) =
+                (signed.col(option).sum(), signed.col(option).transpose() * self.signs.col(option));
+            let agreeing = 0.5 * (total + agreeing_minus_differing);
+            let [off, mixed, on] = kernel.factors[option];
+            let [by_off, by_mixed, by_on] = [
+                0.5 * (agreeing - on_minus_off) / off,
+                (total - agreeing) / mixed,
+                0.5 * (agreeing + on_minus_off) / on,
+            ];
             let (r, m) = (kernel.parameters.relevance(option), kernel.parameters.lean(option));
             gradient[option] = (1.0 - r) * (by_off * (off - 1.0) + by_mixed * (mixed - 1.0) + by_on * (on - 1.0));
             gradient[width + option] = 2.0 * r * (by_off * (m - 1.0) + by_mixed * m + by_on * (m + 1.0));
+            gradient[2 * width + option] = noise_steps[option];
         }
-        gradient[3 * width] = total;
+        (gradient[3 * width], gradient[3 * width + 1]) = (total, by_noise.sum());
         gradient
     }
 
     /// The best position found in `steps` of resilient propagation, which needs no line search.
-    pub fn climb(&self, start: Vec<f64>, steps: usize) -> Position {
-        self.climb_holding(start, steps, |_| false)
-    }
-
-    fn climb_holding(&self, start: Vec<f64>, steps: usize, is_held: impl Fn(usize) -> bool) -> Position {
+    fn climb(&self, start: Vec<f64>, steps: usize, is_held: impl Fn(usize) -> bool) -> Position {
         let mut here = self
             .evaluate(start)
             .or_else(|| self.evaluate(self.prior_mean()))

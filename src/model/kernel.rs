@@ -5,6 +5,7 @@
 //! only while it is on: m = 0 is a prior over parities, and m = ±1 one over conjunctions.
 
 use crate::space::Config;
+use faer::{ColRef, Mat};
 use serde::{Deserialize, Serialize};
 
 /// Hyperparameters as unbounded numbers: logit r for each option, m for each, how much each raises the logarithm of
@@ -26,7 +27,7 @@ impl Parameters {
     }
 
     /// An option's factor where it is off in both configurations, on in one, and on in both.
-    pub fn factors(&self, option: usize) -> [f64; 3] {
+    fn factors(&self, option: usize) -> [f64; 3] {
         let (r, m) = (self.relevance(option), self.lean(option));
         [1.0 + r * (m - 1.0).powi(2), 1.0 + r * (m * m - 1.0), 1.0 + r * (m + 1.0).powi(2)]
     }
@@ -35,32 +36,28 @@ impl Parameters {
         self.0[3 * self.width()].exp()
     }
 
-    /// The noise variance of a typical configuration.
-    pub(super) fn noise(&self) -> f64 {
-        self.0[3 * self.width() + 1].exp()
-    }
-
-    pub fn mean_noise(&self, configs: &[Config]) -> f64 {
-        crate::stats::mean(configs.iter().map(|config| self.noise_at(config)))
-    }
-
-    /// The noise variance of one configuration.
-    pub fn noise_at(&self, config: &Config) -> f64 {
-        let steps = self.0[2 * self.width()..][..self.width()].iter().enumerate();
-        self.noise() * steps.map(|(option, step)| if config.has(option) { *step } else { -step }).sum::<f64>().exp()
+    /// The noise variance of each configuration, from its row of [`signs`].
+    pub fn noises(&self, signs: &Mat<f64>) -> Vec<f64> {
+        let steps = signs * ColRef::from_slice(&self.0[2 * self.width()..][..self.width()]);
+        steps.iter().map(|step| (self.0[3 * self.width() + 1] + step).exp()).collect()
     }
 }
 
-/// The covariance as g(x) g(x') times a correlation, tabulated a byte of options at a time so that an evaluation is a few look-ups.
+/// A row for each configuration: 1 where an option is on, and −1 where it is off.
+pub fn signs(configs: &[Config], width: usize) -> Mat<f64> {
+    Mat::from_fn(configs.len(), width, |row, option| if configs[row].has(option) { 1.0 } else { -1.0 })
+}
+
+/// Points whose covariances with a configuration are worked out side by side.
+const LANES: usize = 16;
+type Lanes = [f64; LANES];
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "Parameters", into = "Parameters")]
 pub struct Kernel {
     pub parameters: Parameters,
-    /// By the bits in which two configurations differ.
-    likeness: Vec<[f64; 256]>,
-    /// By the bits of one configuration.
-    gains: Vec<[f64; 256]>,
-    root_amplitude: f64,
+    /// Each option's factors, padded with ones to whole bytes.
+    pub factors: Vec<[f64; 3]>,
 }
 
 impl From<Kernel> for Parameters {
@@ -71,88 +68,107 @@ impl From<Kernel> for Parameters {
 
 impl From<Parameters> for Kernel {
     fn from(parameters: Parameters) -> Self {
-        let width = parameters.width();
-        let factors: Vec<[f64; 3]> = (0..width).map(|option| parameters.factors(option)).collect();
-        Kernel {
-            likeness: tabulate(&factors, |[off, mixed, on]| (1.0, mixed / (off * on).sqrt())),
-            gains: tabulate(&factors, |[off, _, on]| (off.sqrt(), on.sqrt())),
-            root_amplitude: parameters.amplitude().sqrt(),
-            parameters,
-        }
+        let mut factors: Vec<[f64; 3]> = (0..parameters.width()).map(|option| parameters.factors(option)).collect();
+        factors.resize(factors.len().next_multiple_of(8), [1.0; 3]);
+        Kernel { parameters, factors }
     }
 }
 
-/// For each byte of options and each value of it, the product of the options' factors for a clear or a set bit.
-fn tabulate(factors: &[[f64; 3]], pick: impl Fn([f64; 3]) -> (f64, f64)) -> Vec<[f64; 256]> {
-    let table = |eight: &[[f64; 3]]| {
-        let mut table = [1.0; 256];
-        for (bit, &factors) in eight.iter().enumerate() {
-            let (clear, set) = pick(factors);
-            for lower in 0..1 << bit {
-                table[lower | 1 << bit] = table[lower] * set;
-                table[lower] *= clear;
-            }
-        }
-        table
-    };
-    factors.chunks(8).map(table).collect()
+#[inline(always)]
+fn times(a: &Lanes, b: &Lanes) -> Lanes {
+    std::array::from_fn(|lane| a[lane] * b[lane])
 }
 
 impl Kernel {
-    /// g(x) = √k(x, x).
-    pub fn gain(&self, config: &Config) -> f64 {
-        self.gains
-            .iter()
-            .zip(config.bytes())
-            .fold(self.root_amplitude, |gain, (table, &byte)| gain * table[byte as usize])
+    /// k(x, x).
+    pub fn variance(&self, config: &Config) -> f64 {
+        let byte = |(eight, byte): (&[[f64; 3]], &u8)| {
+            eight.iter().enumerate().map(|(bit, factors)| factors[2 * usize::from(byte >> bit & 1)]).product::<f64>()
+        };
+        self.parameters.amplitude() * self.factors.chunks(8).zip(config.bytes()).map(byte).product::<f64>()
     }
 
-    /// Multiplies each entry of `row` by the correlation between `config` and that point.
-    pub fn scale_by_likeness(&self, config: &Config, points: &Points, row: &mut [f64]) {
-        for ((table, &byte), column) in self.likeness.iter().zip(config.bytes()).zip(&points.columns) {
-            row.iter_mut().zip(column).for_each(|(entry, &other)| *entry *= table[(byte ^ other) as usize]);
-        }
+    /// g(x) = √k(x, x).
+    pub fn gain(&self, config: &Config) -> f64 {
+        self.variance(config).sqrt()
+    }
+
+    pub fn noises(&self, configs: &[Config]) -> Vec<f64> {
+        self.parameters.noises(&signs(configs, self.parameters.width()))
+    }
+
+    /// Calls `visit` with the first point of a block, a configuration's index, and its weighted covariances with the block.
+    /// The block is tabulated four options at a time, which leaves two vector products for each byte of a configuration.
+    fn sweep(
+        &self,
+        points: &[Config],
+        weight: impl Fn(usize) -> f64,
+        configs: &[Config],
+        mut visit: impl FnMut(usize, usize, &Lanes),
+    ) {
+        let mut tables = vec![[[1.0; LANES]; 16]; self.factors.len() / 4];
+        let amplitude = self.parameters.amplitude();
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                for (start, block) in (0..).step_by(LANES).zip(points.chunks(LANES)) {
+                    for (nibble, table) in tables.iter_mut().enumerate() {
+                        let mut bits = [0; LANES];
+                        for (bits, point) in bits.iter_mut().zip(block) {
+                            *bits = point.bytes()[nibble / 2] >> (nibble % 2 * 4);
+                        }
+                        table[0] = [1.0; LANES];
+                        for (bit, factors) in self.factors[4 * nibble..][..4].iter().enumerate() {
+                            let (mut clear, mut set) = ([0.0; LANES], [0.0; LANES]);
+                            for lane in 0..LANES {
+                                let own = usize::from(bits[lane] >> bit & 1);
+                                (clear[lane], set[lane]) = (factors[own], factors[own + 1]);
+                            }
+                            for lower in 0..1 << bit {
+                                table[lower | 1 << bit] = times(&table[lower], &set);
+                                table[lower] = times(&table[lower], &clear);
+                            }
+                        }
+                    }
+                    let weights: Lanes =
+                        std::array::from_fn(
+                            |lane| if lane < block.len() { amplitude * weight(start + lane) } else { 0.0 },
+                        );
+                    for (index, config) in configs.iter().enumerate() {
+                        let mut product = weights;
+                        for ([low, high], byte) in tables.as_chunks().0.iter().zip(config.bytes()) {
+                            product =
+                                times(&product, &times(&low[usize::from(byte & 15)], &high[usize::from(byte >> 4)]));
+                        }
+                        visit(start, index, &product);
+                    }
+                }
+            },
+        );
     }
 
     /// k between each of `rows` and each of `columns`.
-    pub fn matrix(&self, rows: &[Config], columns: &[Config]) -> faer::Mat<f64> {
-        let points = Points::from(rows.to_vec());
-        let gains: Vec<f64> = rows.iter().map(|config| self.gain(config)).collect();
-        let mut matrix = faer::Mat::zeros(rows.len(), columns.len());
-        for (index, config) in columns.iter().enumerate() {
-            let (column, gain) = (matrix.col_as_slice_mut(index), self.gain(config));
-            column.iter_mut().zip(&gains).for_each(|(entry, other)| *entry = gain * other);
-            self.scale_by_likeness(config, &points, column);
-        }
+    pub fn matrix(&self, rows: &[Config], columns: &[Config]) -> Mat<f64> {
+        let mut matrix = Mat::zeros(rows.len().next_multiple_of(LANES), columns.len());
+        self.sweep(
+            rows,
+            |_| 1.0,
+            columns,
+            |start, column, block| matrix.col_as_slice_mut(column)[start..][..LANES].copy_from_slice(block),
+        );
+        matrix.truncate(rows.len(), columns.len());
         matrix
     }
 
-    /// k(x, x).
-    pub fn variance(&self, config: &Config) -> f64 {
-        self.gain(config).powi(2)
-    }
-}
-
-/// Configurations, also laid out byte by byte for the kernel's inner loop.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(from = "Vec<Config>", into = "Vec<Config>")]
-pub struct Points {
-    pub configs: Vec<Config>,
-    pub columns: Vec<Vec<u8>>,
-}
-
-impl From<Vec<Config>> for Points {
-    fn from(configs: Vec<Config>) -> Self {
-        let bytes = configs.iter().map(|config| config.bytes().len()).min().unwrap_or(0);
-        Points {
-            columns: (0..bytes).map(|byte| configs.iter().map(|config| config.bytes()[byte]).collect()).collect(),
+    /// Σ_j weights_j k(points_j, x) for each x of `configs`.
+    pub fn sums(&self, points: &[Config], weights: &[f64], configs: &[Config]) -> Vec<f64> {
+        let mut sums = vec![[0.0; LANES]; configs.len()];
+        self.sweep(
+            points,
+            |point| weights[point],
             configs,
-        }
-    }
-}
-
-impl From<Points> for Vec<Config> {
-    fn from(points: Points) -> Self {
-        points.configs
+            |_, index, block| sums[index].iter_mut().zip(block).for_each(|(sum, term)| *sum += term),
+        );
+        sums.iter().map(|lanes| lanes.iter().sum()).collect()
     }
 }

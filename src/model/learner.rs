@@ -1,7 +1,7 @@
 //! Fits a [`Model`]: Bayesian Fourier regression, averaged over scales and hyperparameters.
 
 use super::evidence::Evidence;
-use super::kernel::Points;
+use super::kernel::signs;
 use super::scale::Scale;
 use super::{Member, Model};
 use crate::random::stream;
@@ -56,10 +56,9 @@ impl Learner {
         if data.len() > TUNING {
             data.shuffle(&mut random);
         }
-        let (configs, values): (Vec<Config>, Vec<f64>) = data.into_iter().take(SUPPORT).unzip();
+        let (support, values): (Vec<Config>, Vec<f64>) = data.into_iter().take(SUPPORT).unzip();
         let tuned = values.len().min(TUNING);
-        let tuning = Points::from(configs[..tuned].to_vec());
-        let support = Points::from(configs);
+        let signs = signs(&support[..tuned], self.width);
         let scales = if seen.0 <= 0.0 {
             1
         } else if effort == Effort::Quick {
@@ -74,16 +73,11 @@ impl Learner {
             let evidence = Evidence {
                 width,
                 relevance: self.relevance,
-                points: &tuning,
+                points: &support[..tuned],
+                signs: &signs,
                 values: Col::from_fn(tuned, |i| scale.forward(values[i])),
             };
-            let steps = if peak.is_some() { 15 } else { 60 };
-            let top = evidence.climb(peak.take().unwrap_or_else(|| evidence.prior_mean()), steps);
-            // An early model that takes interactions for noise sits on a hill of its own, and no warm start leaves it.
-            let afresh = (restarts && evidence.kernel(&top.at).parameters.mean_noise(&tuning.configs) > 0.01)
-                .then(|| evidence.climb_afresh());
-            let top = afresh.filter(|other| other.score > top.score).unwrap_or(top);
-            let top = evidence.climb_from_parity().filter(|other| other.score > top.score).unwrap_or(top);
+            let top = evidence.summit(peak.take(), restarts);
             *peak = Some(top.at.clone());
             let stretch: f64 = values[..tuned].iter().map(|&value| scale.slope(value).ln()).sum();
             (top.score + stretch, scale, evidence, top.at)

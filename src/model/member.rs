@@ -1,11 +1,12 @@
 //! One Gaussian process: a scale, a kernel and the weights that fit the measurements.
 
-use super::evidence::{CONSTANT, factorise};
-use super::kernel::{Kernel, Points};
+use super::evidence::{CONSTANT, factorise, with_constant};
+use super::kernel::Kernel;
 use super::scale::Scale;
 use crate::space::Config;
+use faer::linalg::matmul::matmul;
 use faer::linalg::solvers::{DenseSolveCore, Llt, Solve};
-use faer::{Col, Mat};
+use faer::{Accum, Col, ColRef, Mat, Par};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,31 +21,30 @@ pub struct Member {
 }
 
 impl Member {
-    pub fn fit(share: f64, scale: Scale, kernel: Kernel, support: &Points, values: &[f64]) -> Option<Member> {
-        let factor = factorise(&kernel, &kernel.matrix(&support.configs, &support.configs), &support.configs)?;
+    pub fn fit(share: f64, scale: Scale, kernel: Kernel, support: &[Config], values: &[f64]) -> Option<Member> {
+        let factor = factorise(&kernel.matrix(support, support), &kernel.noises(support))?;
         let alpha = factor.solve(Col::from_fn(values.len(), |i| scale.forward(values[i])));
-        let weights = alpha.iter().zip(&support.configs).map(|(alpha, config)| alpha * kernel.gain(config)).collect();
+        let weights = alpha.iter().zip(support).map(|(alpha, config)| alpha * kernel.gain(config)).collect();
         Some(Member { share, scale, constant: CONSTANT * alpha.sum(), kernel, weights })
     }
 
-    /// The posterior mean on the standardised scale. `scratch` saves an allocation in hot loops.
-    pub fn latent(&self, support: &Points, config: &Config, scratch: &mut Vec<f64>) -> f64 {
-        scratch.clone_from(&self.weights);
-        self.kernel.scale_by_likeness(config, support, scratch);
-        let (fours, rest) = scratch.as_chunks::<4>();
-        // Four running sums let the additions overlap.
-        let sums =
-            fours.iter().fold([0.0; 4], |sums, four| std::array::from_fn::<f64, 4, _>(|lane| sums[lane] + four[lane]));
-        self.constant + self.kernel.gain(config) * sums.iter().chain(rest).sum::<f64>()
+    /// α_j for each point of the support.
+    pub fn alphas(&self, support: &[Config]) -> Vec<f64> {
+        self.weights.iter().zip(support).map(|(weight, point)| weight / self.kernel.gain(point)).collect()
     }
 
-    pub fn posterior<'a>(&'a self, support: &'a Points) -> Posterior<'a> {
-        let signal = self.kernel.matrix(&support.configs, &support.configs);
+    /// The posterior means on the standardised scale.
+    pub fn latents(&self, support: &[Config], configs: &[Config]) -> Vec<f64> {
+        self.kernel.sums(support, &self.alphas(support), configs).into_iter().map(|sum| self.constant + sum).collect()
+    }
+
+    pub fn posterior<'a>(&'a self, support: &'a [Config]) -> Posterior<'a> {
+        let noises = self.kernel.noises(support);
         Posterior {
-            mean_noise: self.kernel.parameters.mean_noise(&support.configs),
             member: self,
             support,
-            factor: factorise(&self.kernel, &signal, &support.configs).expect("it factorised when it was fitted"),
+            factor: factorise(&self.kernel.matrix(support, support), &noises)
+                .expect("it factorised when it was fitted"),
         }
     }
 }
@@ -52,53 +52,70 @@ impl Member {
 /// What a member does not know, on its standardised scale.
 pub struct Posterior<'a> {
     pub member: &'a Member,
-    pub mean_noise: f64,
-    support: &'a Points,
+    support: &'a [Config],
     factor: Llt<f64>,
 }
 
 impl Posterior<'_> {
-    fn cross(&self, configs: &[Config]) -> Mat<f64> {
-        let mut cross = self.member.kernel.matrix(&self.support.configs, configs);
-        cross.col_iter_mut().for_each(|column| column.iter_mut().for_each(|entry| *entry += CONSTANT));
-        cross
-    }
-
     /// A matrix whose Gram matrix is the covariance that the measurements explain.
     fn explained(&self, configs: &[Config]) -> Mat<f64> {
-        let mut cross = self.cross(configs);
+        let mut cross = with_constant(self.member.kernel.matrix(self.support, configs));
         self.factor.L().solve_lower_triangular_in_place(&mut cross);
         cross
     }
 
-    pub fn variances(&self, configs: &[Config]) -> Vec<f64> {
-        let explained = self.explained(configs);
-        let left = configs
-            .iter()
-            .zip(explained.col_iter())
-            .map(|(config, column)| self.member.kernel.variance(config) + CONSTANT - column.squared_norm_l2());
-        left.map(|variance| variance.max(1e-12)).collect()
+    fn variances_left(&self, configs: &[Config], explained: &Mat<f64>) -> Vec<f64> {
+        let left = |(config, column): (&Config, ColRef<f64>)| {
+            (self.member.kernel.variance(config) + CONSTANT - column.transpose() * column).max(1e-12)
+        };
+        configs.iter().zip(explained.col_iter()).map(left).collect()
     }
 
-    pub fn covariance(&self, rows: &[Config], columns: &[Config]) -> Mat<f64> {
-        let prior = self.member.kernel.matrix(rows, columns) + Mat::full(rows.len(), columns.len(), CONSTANT);
-        prior - self.explained(rows).transpose() * self.explained(columns)
+    pub fn variances(&self, configs: &[Config]) -> Vec<f64> {
+        // A chunk's matrix stays in the cache.
+        configs.chunks(512).flat_map(|chunk| self.variances_left(chunk, &self.explained(chunk))).collect()
+    }
+
+    /// The uncertainty at `configs`, with the work that all covariances with them share.
+    pub fn at<'c>(&'c self, configs: &'c [Config]) -> Uncertainty<'c> {
+        Uncertainty { posterior: self, configs, explained: self.explained(configs) }
     }
 
     /// The variance of a weighted sum of the function's values.
     pub fn variance_of_sum(&self, configs: &[Config], weights: &[f64]) -> f64 {
-        let weights = faer::ColRef::from_slice(weights);
-        let prior: f64 = weights.transpose() * (self.member.kernel.matrix(configs, configs) * weights);
-        let mut explained = self.cross(configs) * weights;
+        let (kernel, total) = (&self.member.kernel, weights.iter().sum::<f64>());
+        let prior: f64 =
+            kernel.sums(configs, weights, configs).iter().zip(weights).map(|(sum, weight)| sum * weight).sum();
+        let mut explained =
+            Col::from_iter(kernel.sums(configs, weights, self.support).iter().map(|sum| sum + CONSTANT * total));
         self.factor.L().solve_lower_triangular_in_place(explained.as_mat_mut());
-        (prior + CONSTANT * weights.sum().powi(2) - explained.squared_norm_l2()).max(0.0)
+        (prior + CONSTANT * total * total - explained.squared_norm_l2()).max(0.0)
     }
 
     /// What each point of the support would be predicted as without its own value.
     pub fn left_out(&self, values: &[f64]) -> Vec<f64> {
-        let (inverse, Member { scale, kernel, weights, .. }) = (self.factor.inverse(), self.member);
-        let without =
-            |i: usize| scale.forward(values[i]) - weights[i] / kernel.gain(&self.support.configs[i]) / inverse[(i, i)];
-        (0..values.len()).map(|i| scale.backward(without(i))).collect()
+        let (inverse, alphas, scale) = (self.factor.inverse(), self.member.alphas(self.support), self.member.scale);
+        (0..values.len()).map(|i| scale.backward(scale.forward(values[i]) - alphas[i] / inverse[(i, i)])).collect()
+    }
+}
+
+/// A posterior at some configurations.
+pub struct Uncertainty<'a> {
+    posterior: &'a Posterior<'a>,
+    configs: &'a [Config],
+    explained: Mat<f64>,
+}
+
+impl Uncertainty<'_> {
+    pub fn variances(&self) -> Vec<f64> {
+        self.posterior.variances_left(self.configs, &self.explained)
+    }
+
+    /// The covariance of each of `rows` with each of these configurations.
+    pub fn covariance(&self, rows: &[Config]) -> Mat<f64> {
+        let mut covariance = with_constant(self.posterior.member.kernel.matrix(rows, self.configs));
+        let explained = self.posterior.explained(rows);
+        matmul(&mut covariance, Accum::Add, explained.transpose(), &self.explained, -1.0, Par::Seq);
+        covariance
     }
 }

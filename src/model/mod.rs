@@ -8,6 +8,7 @@ mod learner;
 mod member;
 mod scale;
 pub mod spectrum;
+pub mod steps;
 pub mod walsh;
 
 pub use learner::{Effort, Learner};
@@ -15,7 +16,6 @@ use member::Member;
 
 use crate::space::Config;
 use crate::stats::least;
-use kernel::Points;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -23,14 +23,14 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Model {
     members: Vec<Member>,
-    support: Points,
+    support: Vec<Config>,
     values: Vec<f64>,
     /// No prediction lies outside these.
     pub limits: (f64, f64),
 }
 
 impl Model {
-    fn new(mut members: Vec<Member>, support: Points, values: Vec<f64>, limits: (f64, f64)) -> Model {
+    fn new(mut members: Vec<Member>, support: Vec<Config>, values: Vec<f64>, limits: (f64, f64)) -> Model {
         let total: f64 = members.iter().map(|member| member.share).sum();
         members.iter_mut().for_each(|member| member.share /= total);
         Model { members, support, values, limits }
@@ -54,19 +54,34 @@ impl Model {
         value.max(self.limits.0).min(self.limits.1)
     }
 
+    /// One member's own predictions.
+    fn predict_by(&self, member: &Member, configs: &[Config]) -> impl Iterator<Item = f64> {
+        member.latents(&self.support, configs).into_iter().map(|latent| self.clip(member.scale.backward(latent)))
+    }
+
     pub fn predict(&self, configs: &[Config]) -> Vec<f64> {
-        let one = |scratch: &mut Vec<f64>, config: &Config| {
-            let parts = self.members.iter().map(|member| {
-                (member.share, self.clip(member.scale.backward(member.latent(&self.support, config, scratch))))
-            });
-            // For positive values, a geometric mean keeps one member's high guess from swamping a low truth.
-            self.clip(if self.limits.0 > 0.0 {
-                parts.map(|(share, value)| share * value.ln()).sum::<f64>().exp()
-            } else {
-                parts.map(|(share, value)| share * value).sum()
-            })
+        // For positive values, a geometric mean keeps one member's high guess from swamping a low truth.
+        let is_geometric = self.limits.0 > 0.0 && self.members.len() > 1;
+        let average = |configs: &[Config]| {
+            let mut sums = vec![0.0; configs.len()];
+            for member in &self.members {
+                for (sum, value) in sums.iter_mut().zip(self.predict_by(member, configs)) {
+                    *sum += member.share * if is_geometric { value.ln() } else { value };
+                }
+            }
+            sums.into_iter().map(|sum| self.clip(if is_geometric { sum.exp() } else { sum }))
         };
-        configs.par_iter().with_min_len(256).map_init(Vec::new, one).collect()
+        configs.par_chunks(1024).flat_map_iter(average).collect()
+    }
+
+    /// At most `count` of the members, each standing for those before it.
+    fn thinned(&self, count: usize) -> Model {
+        let groups = self.members.rchunks(self.members.len().div_ceil(count)).rev();
+        let speaker = |group: &[Member]| Member {
+            share: group.iter().map(|member| member.share).sum(),
+            ..group[group.len() - 1].clone()
+        };
+        Model::new(groups.map(speaker).collect(), self.support.clone(), self.values.clone(), self.limits)
     }
 
     fn share_of(&self, power: f64) -> f64 {
@@ -83,6 +98,18 @@ impl Model {
         let predicted = self.leader().posterior(&self.support).left_out(&self.values);
         predicted.into_iter().map(|predicted| self.clip(predicted)).zip(self.values.iter().copied()).collect()
     }
+}
+
+/// Each configuration's `known` value, and for the rest what `predict` gives.
+pub fn known_or(
+    configs: &[Config],
+    known: impl Fn(&Config) -> Option<f64>,
+    predict: impl FnOnce(&[Config]) -> Vec<f64>,
+) -> Vec<f64> {
+    let known: Vec<Option<f64>> = configs.iter().map(known).collect();
+    let rest = configs.iter().zip(&known).filter(|(_, value)| value.is_none()).map(|(config, _)| config.clone());
+    let mut predicted = predict(&rest.collect::<Vec<_>>()).into_iter();
+    known.into_iter().filter_map(|value| value.or_else(|| predicted.next())).collect()
 }
 
 /// The last model of a study, with parts of earlier ones.

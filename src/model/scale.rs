@@ -30,7 +30,8 @@ impl Scale {
         match self.power {
             0.0 => raised.exp(),
             1.0 => raised,
-            power => (raised * power).max(0.0).powf(1.0 / power),
+            // Every power in use is one over a whole number.
+            power => (raised * power).max(0.0).powi((1.0 / power) as i32),
         }
     }
 

@@ -3,10 +3,11 @@
 //! The model is a sum over measurements of products over options, so the squared weight of all coefficients that
 //! share a prefix has a closed form, and the search needs neither enumeration nor more measurements.
 
-use super::Model;
+use super::{Member, Model};
 use crate::space::Config;
 use crate::stats::least;
 use faer::{Col, Mat};
+use itertools::Itertools;
 use std::collections::BinaryHeap;
 
 /// The coefficient of the character that is −1 for each of `options` that is on.
@@ -18,8 +19,10 @@ pub struct Coefficient {
 
 /// Prefixes opened for each coefficient asked for, before the search settles for fewer.
 const EFFORT: usize = 200;
-/// Each option searched needs a table of all pairs of measurements, so only the most relevant ones may fit.
-const MOST_TABLE_ENTRIES: usize = 16_000_000;
+/// The search needs a table of all pairs of measurements for each option. So it runs on a model of this many of them,
+/// over the options that are most relevant.
+const MOST_POINTS: usize = 300;
+const MOST_TABLE_ENTRIES: usize = 8_000_000;
 
 impl Model {
     /// The `count` largest coefficients, and whether they are those of the logarithm of the metric.
@@ -29,21 +32,45 @@ impl Model {
                 -self.share_of(member.scale.power)
             });
         let Some(member) = member else { return (vec![], false) };
-        let (parameters, points) = (&member.kernel.parameters, &self.support.configs);
-        let depth = (MOST_TABLE_ENTRIES / points.len().pow(2)).max(1);
+        let few = self.support.len().min(MOST_POINTS);
+        let smaller = (few < self.support.len())
+            .then(|| Member::fit(1.0, member.scale, member.kernel.clone(), &self.support[..few], &self.values[..few]));
+        let sets = match smaller.flatten() {
+            Some(smaller) => smaller.heaviest_sets(&self.support[..few], 3 * count),
+            None => member.heaviest_sets(&self.support[..few], count),
+        };
+        let alphas = member.alphas(&self.support);
+        let terms = sets.into_iter().map(|options| {
+            let term = |(point, alpha): (&Config, &f64)| {
+                let factor = |option: usize| member.parts(option, point)[usize::from(options.contains(&option))];
+                alpha * (0..member.kernel.parameters.width()).map(factor).product::<f64>()
+            };
+            let sum: f64 = self.support.iter().zip(&alphas).map(term).sum();
+            Coefficient { value: member.scale.unit * member.kernel.parameters.amplitude() * sum, options }
+        });
+        (terms.k_largest_by(count, |a, b| a.value.abs().total_cmp(&b.value.abs())).collect(), member.scale.power == 0.0)
+    }
+}
+
+impl Member {
+    /// An option's factor against one measurement is `absent + present · χ`.
+    fn parts(&self, option: usize, point: &Config) -> [f64; 2] {
+        let [off, mixed, on] = self.kernel.factors[option];
+        let (when_off, when_on) = if point.has(option) { (mixed, on) } else { (off, mixed) };
+        [(when_off + when_on) / 2.0, (when_off - when_on) / 2.0]
+    }
+
+    /// The sets of options with the `count` largest coefficients.
+    fn heaviest_sets(&self, points: &[Config], count: usize) -> Vec<Vec<usize>> {
+        let parameters = &self.kernel.parameters;
+        let depth = MOST_TABLE_ENTRIES / points.len().pow(2);
         let mut order: Vec<usize> = (0..parameters.width()).collect();
         order.sort_by(|&a, &b| parameters.relevance(b).total_cmp(&parameters.relevance(a)));
-        // An option's factor against one measurement is `absent + present · χ`.
-        let parts = |option: usize, point: &Config| {
-            let [off, mixed, on] = parameters.factors(option);
-            let (when_off, when_on) = if point.has(option) { (mixed, on) } else { (off, mixed) };
-            [(when_off + when_on) / 2.0, (when_off - when_on) / 2.0]
-        };
         let unsearched = order.split_off(depth.min(order.len()));
         // `tails[level]` pairs the measurements over the options from that level on.
         let mut tails = vec![Mat::full(points.len(), points.len(), 1.0)];
         for &option in order.iter().rev() {
-            let own: Vec<[f64; 2]> = points.iter().map(|point| parts(option, point)).collect();
+            let own: Vec<[f64; 2]> = points.iter().map(|point| self.parts(option, point)).collect();
             tails.insert(
                 0,
                 Mat::from_fn(own.len(), own.len(), |i, j| {
@@ -51,32 +78,26 @@ impl Model {
                 }),
             );
         }
-        let scale = member.scale.unit * parameters.amplitude();
-        let whole = |j: usize| {
-            unsearched.iter().fold(scale * member.weights[j] / member.kernel.gain(&points[j]), |head, &option| {
-                head * parts(option, &points[j])[0]
-            })
-        };
+        let alphas = self.alphas(points);
+        let whole =
+            |j: usize| unsearched.iter().fold(alphas[j], |head, &option| head * self.parts(option, &points[j])[0]);
         let mut heads = vec![Col::from_fn(points.len(), whole)];
         let mut open = BinaryHeap::from([(0, 0, Vec::new(), 0)]);
         let mut found = Vec::new();
         for _ in 0..EFFORT * count {
             let Some((_, level, set, head)) = open.pop().filter(|_| found.len() < count) else { break };
             let Some(&option) = order.get(level) else {
-                found.extend(
-                    (!set.is_empty())
-                        .then(|| Coefficient { value: heads[head].sum(), options: itertools::sorted(set).collect() }),
-                );
+                found.extend((!set.is_empty()).then(|| set.into_iter().sorted().collect()));
                 continue;
             };
             for (side, set) in [set.clone(), [set, vec![option]].concat()].into_iter().enumerate() {
-                let longer = Col::from_fn(points.len(), |j| heads[head][j] * parts(option, &points[j])[side]);
+                let longer = Col::from_fn(points.len(), |j| heads[head][j] * self.parts(option, &points[j])[side]);
                 let weight: f64 = longer.transpose() * (&tails[level + 1] * &longer);
                 // The bits of non-negative floats are ordered as the floats are.
                 open.push((weight.abs().to_bits(), level + 1, set, heads.len()));
                 heads.push(longer);
             }
         }
-        (found, member.scale.power == 0.0)
+        found
     }
 }

@@ -7,9 +7,16 @@ use smallvec::SmallVec;
 pub type Literal = (usize, bool);
 
 /// Which options are on. Stored as hexadecimal bytes, with option 0 in the lowest bit of the first.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Config(SmallVec<[u8; 16]>);
+
+impl Clone for Config {
+    /// The derived one copies byte by byte.
+    fn clone(&self) -> Self {
+        Config(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl Config {
     /// Every one of `width` options off.
@@ -18,9 +25,10 @@ impl Config {
     }
 
     pub fn from_fn(width: usize, mut is_on: impl FnMut(usize) -> bool) -> Self {
-        let mut config = Config::none(width);
-        (0..width).for_each(|option| config.set(option, is_on(option)));
-        config
+        let byte = |first: usize| {
+            (first..width.min(first + 8)).fold(0, |byte, option| byte | u8::from(is_on(option)) << (option % 8))
+        };
+        Config((0..width).step_by(8).map(byte).collect())
     }
 
     pub fn has(&self, option: usize) -> bool {
@@ -50,7 +58,10 @@ impl Config {
 
     /// The number of options that differ.
     pub fn distance(&self, other: &Config) -> u32 {
-        self.0.iter().zip(&other.0).map(|(a, b)| (a ^ b).count_ones()).sum()
+        let ((words, bytes), (other_words, other_bytes)) = (self.0.as_chunks(), other.0.as_chunks());
+        let by_word = |(a, b): (&[u8; 8], &[u8; 8])| (u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b)).count_ones();
+        let by_byte = bytes.iter().zip(other_bytes).map(|(a, b)| (a ^ b).count_ones());
+        words.iter().zip(other_words).map(by_word).chain(by_byte).sum()
     }
 
     pub fn bytes(&self) -> &[u8] {

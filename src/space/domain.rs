@@ -4,6 +4,7 @@ use super::diagram::Diagram;
 use super::{Config, Formula, Literal};
 use crate::error::Result;
 use crate::random::Random;
+use indexmap::IndexSet;
 use itertools::Itertools;
 use num_bigint::BigUint;
 use num_traits::ToPrimitive;
@@ -23,7 +24,7 @@ pub struct Domain {
 #[derive(Clone, Debug)]
 enum Form {
     /// Sorted, without repeats.
-    Listed(Arc<Vec<Config>>),
+    Listed(Arc<IndexSet<Config, foldhash::fast::FixedState>>),
     Ruled(Arc<Factors>),
 }
 
@@ -36,11 +37,17 @@ struct Factors {
     diagrams: Vec<Diagram>,
 }
 
+/// The options of which one must change.
+enum Mends {
+    Any,
+    OneOf(Vec<usize>),
+}
+
 impl Domain {
     pub fn listed(width: usize, mut configs: Vec<Config>) -> Domain {
         configs.sort_unstable();
         configs.dedup();
-        Domain { width, size: configs.len().into(), form: Form::Listed(Arc::new(configs)) }
+        Domain { width, size: configs.len().into(), form: Form::Listed(Arc::new(configs.into_iter().collect())) }
     }
 
     pub fn ruled(width: usize, rules: Vec<Formula>) -> Result<Domain> {
@@ -74,6 +81,7 @@ impl Domain {
     /// The part of this set in which `rule` holds.
     pub fn narrowed(&self, rule: Formula) -> Result<Domain> {
         match &self.form {
+            _ if rule.as_constant() == Some(true) => Ok(self.clone()),
             Form::Listed(configs) => {
                 Ok(Domain::listed(self.width, configs.iter().filter(|c| rule.holds(c)).cloned().collect()))
             }
@@ -101,7 +109,7 @@ impl Domain {
 
     pub fn contains(&self, config: &Config) -> bool {
         match &self.form {
-            Form::Listed(configs) => configs.binary_search(config).is_ok(),
+            Form::Listed(configs) => configs.contains(config),
             Form::Ruled(factors) => factors.rules.iter().all(|rule| rule.holds(config)),
         }
     }
@@ -134,7 +142,7 @@ impl Domain {
     pub fn list(&self, limit: usize) -> Option<Vec<Config>> {
         let size = self.size.to_usize().filter(|&size| size <= limit)?;
         let factors = match &self.form {
-            Form::Listed(configs) => return Some(configs.to_vec()),
+            Form::Listed(configs) => return Some(configs.iter().cloned().collect()),
             Form::Ruled(factors) => factors,
         };
         let radices: Vec<usize> =
@@ -161,13 +169,36 @@ impl Domain {
 
     /// The members one change away, and two where the first change alone is not valid.
     pub fn neighbours(&self, config: &Config) -> Vec<Config> {
-        let flip = |config: &Config, option: usize| config.with(&[(option, !config.has(option))]);
-        let (mut valid, stuck): (Vec<_>, Vec<_>) =
-            (0..self.width).map(|option| (option, flip(config, option))).partition(|(_, near)| self.contains(near));
-        for ((_, near), &(second, _)) in stuck.iter().cartesian_product(&stuck).filter(|(a, b)| a.0 < b.0) {
-            valid.extend(Some((second, flip(near, second))).filter(|(_, near)| self.contains(near)));
+        let (mut near, mut found) = (config.clone(), Vec::new());
+        let mut step = |options: &[usize]| {
+            options.iter().for_each(|&option| near.set(option, !config.has(option)));
+            let mends = self.mends(&near);
+            found.extend(mends.is_none().then(|| near.clone()));
+            options.iter().for_each(|&option| near.set(option, config.has(option)));
+            mends
+        };
+        let mends = (0..self.width).map(|option| step(&[option])).collect_vec();
+        let may_mend = |stuck: usize, other: usize| match &mends[stuck] {
+            Some(Mends::Any) => true,
+            Some(Mends::OneOf(options)) => options.contains(&other),
+            None => false,
+        };
+        let stuck = mends.iter().positions(Option::is_some).collect_vec();
+        for [a, b] in stuck.into_iter().array_combinations().filter(|&[a, b]| may_mend(a, b) && may_mend(b, a)) {
+            step(&[a, b]);
         }
-        valid.into_iter().map(|(_, near)| near).collect()
+        found
+    }
+
+    /// What could make a configuration valid, unless it is.
+    fn mends(&self, config: &Config) -> Option<Mends> {
+        match &self.form {
+            Form::Listed(configs) => (!configs.contains(config)).then_some(Mends::Any),
+            Form::Ruled(factors) => {
+                let broken = factors.rules.iter().find(|rule| !rule.holds(config))?;
+                Some(Mends::OneOf(broken.variables().into_iter().copied().collect()))
+            }
+        }
     }
 
     /// The member with the fewest differences from `wanted`.

@@ -8,6 +8,7 @@ mod domain;
 mod formula;
 mod order;
 mod rules;
+mod sample;
 mod syntax;
 
 pub use config::{Config, Literal};

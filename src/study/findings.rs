@@ -66,7 +66,8 @@ impl Findings {
                 reason: failure.reason.clone(),
             })
             .collect();
-        let explain = |fitted: Fitted| fitted.explained(space, ledger.domain(), &successes, &failed);
+        let domain = if space.is_table() { space.around_rows() } else { ledger.domain().clone() };
+        let explain = |fitted: Fitted| fitted.explained(space, &domain, &successes, &failed);
         Ok(Findings {
             metrics: metrics.into_par_iter().map(explain).collect::<Result<_>>()?,
             measured: successes.len(),

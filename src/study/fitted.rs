@@ -8,8 +8,9 @@ use crate::certificate::Certificate;
 use crate::error::Result;
 use crate::model::effects::{Derivative, Terrain};
 use crate::model::spectrum::Coefficient;
+use crate::model::steps::Steps;
 use crate::model::walsh::Series;
-use crate::model::{Blend, Effort, Learner};
+use crate::model::{Blend, Effort, Learner, known_or};
 use crate::random::stream;
 use crate::space::{Config, Domain, Formula, Literal, Space};
 use crate::stats::{extent, mean};
@@ -146,17 +147,14 @@ impl Fitted {
 
     /// The measurement where there is one, and else the model's value.
     pub fn predict(&self, configs: &[Config]) -> Vec<f64> {
-        self.measured_or(configs, |rest| match &self.predictor {
-            Predictor::Bayesian(blend) => blend.predict(rest),
-            Predictor::Series(series) => series.predict(rest),
-        })
-    }
-
-    fn measured_or(&self, configs: &[Config], predict: impl FnOnce(&[Config]) -> Vec<f64>) -> Vec<f64> {
-        let measured = configs.iter().map(|config| self.measurement(config)).collect_vec();
-        let rest = configs.iter().zip(&measured).filter(|(_, value)| value.is_none()).map(|(config, _)| config.clone());
-        let mut predicted = predict(&rest.collect_vec()).into_iter();
-        measured.into_iter().filter_map(|value| value.or_else(|| predicted.next())).collect()
+        known_or(
+            configs,
+            |config| self.measurement(config),
+            |rest| match &self.predictor {
+                Predictor::Bayesian(blend) => blend.predict(rest),
+                Predictor::Series(series) => series.predict(rest),
+            },
+        )
     }
 
     /// The least and the greatest value measured.
@@ -211,17 +209,15 @@ impl Fitted {
         let mut random = stream(0, "effects", 0);
         let mut survey = domain.survey(SURVEY, &mut random);
         survey.shuffle(&mut random);
-        let noisy = self.metric.noise > 0.0;
         let derivatives = model.derivatives(&Terrain {
-            width: space.width(),
-            complete: survey.len() as f64 >= domain.count(),
-            survey: &survey,
-            defaults: &space.defaults,
-            is_valid: &|config| domain.contains(config) && !failed.iter().any(|failed| failed.config == *config),
-            predict: &|configs| {
-                if noisy { model.predict(configs) } else { self.measured_or(configs, |rest| model.predict(rest)) }
+            steps: Steps {
+                width: space.width(),
+                complete: survey.len() as f64 >= domain.count(),
+                survey: &survey,
+                defaults: &space.defaults,
+                is_valid: &|config| domain.contains(config) && !failed.iter().any(|failed| failed.config == *config),
             },
-            is_exact: &|config| !noisy && self.measurement(config).is_some(),
+            exact: &|config| self.measurement(config).filter(|_| self.metric.noise == 0.0),
             relative: self.relative,
             noise: self.metric.noise,
         });

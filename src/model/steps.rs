@@ -1,0 +1,102 @@
+//! The steps between valid configurations along which effects are measured.
+
+use crate::space::{Config, Literal};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+/// A step stands for its option if it can be taken from one in `COMMON` of `STARTS` configurations.
+const STARTS: usize = 32;
+const COMMON: usize = 8;
+
+/// The smallest valid step that turns an option on. Rules may make other options move with it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Toggle {
+    pub option: usize,
+    /// What is true after the step; the opposite is true before it.
+    pub after: Vec<Literal>,
+}
+
+pub struct Steps<'a> {
+    pub width: usize,
+    /// Uniform draws of valid configurations, or all of them, in random order.
+    pub survey: &'a [Config],
+    pub complete: bool,
+    pub defaults: &'a Config,
+    pub is_valid: &'a (dyn Fn(&Config) -> bool + Sync),
+}
+
+/// For every subset of the toggles, in binary order, what is true once those have been taken.
+fn corners(toggles: &[Toggle]) -> Vec<Vec<Literal>> {
+    let corner = |bits: usize| {
+        let side = |(index, toggle): (usize, &Toggle)| {
+            toggle.after.iter().map(|&(option, on)| (option, on == (bits >> index & 1 == 1))).collect_vec()
+        };
+        toggles.iter().enumerate().flat_map(side).collect()
+    };
+    (0..1 << toggles.len()).map(corner).collect()
+}
+
+impl Steps<'_> {
+    fn cube(&self, config: &Config, corners: &[Vec<Literal>]) -> Option<Vec<Config>> {
+        corners.iter().map(|corner| Some(config.with(corner)).filter(self.is_valid)).collect()
+    }
+
+    /// Each set of valid configurations that the toggles join, with its corners in binary order.
+    pub fn cubes(&self, toggles: &[Toggle]) -> impl Iterator<Item = Vec<Config>> + use<'_> {
+        let corners = corners(toggles);
+        // A complete survey meets each cube once at its lowest corner; a sample meets each equally often at any.
+        let entrances = if self.complete { 1 } else { corners.len() };
+        self.survey.iter().filter_map(move |config| {
+            corners[..entrances].iter().any(|corner| config.meets(corner)).then(|| self.cube(config, &corners))?
+        })
+    }
+
+    /// Whether a fair share of the configurations at some corner lie on a whole cube.
+    pub fn is_common(&self, toggles: &[Toggle]) -> bool {
+        let corners = corners(toggles);
+        corners.iter().any(|corner| is_often(&self.starts(corner), |start| self.cube(start, &corners).is_some()))
+    }
+
+    fn starts(&self, literals: &[Literal]) -> Vec<&Config> {
+        self.survey.iter().filter(|config| config.meets(literals)).take(STARTS).collect()
+    }
+
+    /// The option alone if that is common, else with one partner, else along the shortest step in the survey.
+    fn toggle(&self, option: usize) -> Option<Toggle> {
+        let with = |others: &[Literal]| Toggle { option, after: [&[(option, true)], others].concat() };
+        if self.is_common(&[with(&[])]) {
+            return Some(with(&[]));
+        }
+        let ends = self.starts(&[(option, true)]);
+        let works = |&(other, on): &Literal| {
+            is_often(&ends, |end| end.has(other) == on && (self.is_valid)(&end.with(&[(option, false), (other, !on)])))
+        };
+        // Partners that the defaults have come first, so that the values of a choice are compared with the default one.
+        let partners = (0..self.width).filter(|&other| other != option).cartesian_product([false, true]);
+        let mut partners = partners.sorted_by_key(|&(other, on)| (self.defaults.has(other) == on, on));
+        partners.find(works).map(|partner| with(&[partner])).or_else(|| {
+            let steps = ends.iter().cartesian_product(self.survey.iter().filter(|config| !config.has(option)));
+            let (after, before) =
+                steps.min_by_key(|(after, before)| (after.distance(before), before.distance(self.defaults)))?;
+            let others = (0..self.width).filter(|&other| other != option && after.has(other) != before.has(other));
+            Some(with(&others.map(|other| (other, after.has(other))).collect_vec()))
+        })
+    }
+
+    /// One toggle for each option that has one, without those that only repeat or undo another.
+    pub fn toggles(&self) -> Vec<Toggle> {
+        let found: Vec<Toggle> = (0..self.width).into_par_iter().filter_map(|option| self.toggle(option)).collect();
+        let is_baseline = |toggle: &Toggle| {
+            self.defaults.has(toggle.option)
+                && found
+                    .iter()
+                    .any(|other| !self.defaults.has(other.option) && other.after.contains(&(toggle.option, false)))
+        };
+        let footprint = |toggle: &&Toggle| toggle.after.iter().map(|(option, _)| *option).sorted().collect_vec();
+        found.iter().filter(|toggle| !is_baseline(toggle)).unique_by(footprint).cloned().collect()
+    }
+}
+
+fn is_often(starts: &[&Config], holds: impl Fn(&Config) -> bool) -> bool {
+    !starts.is_empty() && starts.iter().filter(|start| holds(start)).nth((starts.len() - 1) / COMMON).is_some()
+}
