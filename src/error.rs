@@ -56,9 +56,9 @@ impl<T, E: Into<std::io::Error>> At<T> for Result<T, E> {
 
 /// The error for a name that does not exist, with the nearest one that does.
 pub(crate) fn unknown(kind: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Error {
-    let nearest = known
-        .into_iter()
-        .min_by_key(|other| strsim::damerau_levenshtein(&name.to_lowercase(), &other.as_ref().to_lowercase()));
+    // Comparing names takes the product of their lengths.
+    let gist = |name: &str| format!("{name:.100}").to_lowercase();
+    let nearest = known.into_iter().min_by_key(|other| strsim::damerau_levenshtein(&gist(name), &gist(other.as_ref())));
     Error::Input(match nearest {
         Some(other) => format!("there is no {kind} `{name}`; the nearest is `{}`", other.as_ref()),
         None => format!("there is no {kind} `{name}`, nor any other"),

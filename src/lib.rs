@@ -12,7 +12,9 @@
 //! benchmarks, and may change in any release.
 
 mod error;
+mod numbers;
 mod text;
+mod units;
 
 #[doc(hidden)]
 pub mod certificate;

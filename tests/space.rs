@@ -1,7 +1,5 @@
-//! Counting, sampling and the parsers, held against brute force.
+//! Counting, sampling and the meaning of rules, held against brute force.
 
-use cargo_fourier::oracle::table::sheet::Sheet;
-use cargo_fourier::oracle::table::{Selection, Table};
 use cargo_fourier::random::stream;
 use cargo_fourier::space::{Config, Definition, Domain, Formula, dimacs, parse_rule};
 use itertools::Itertools;
@@ -43,6 +41,16 @@ proptest! {
         let wanted = cube().nth(wanted).unwrap();
         let nearest = domain.nearest(&wanted).filter(|config| valid.contains(config));
         prop_assert_eq!(nearest.map(|config| config.distance(&wanted)), valid.iter().map(|config| config.distance(&wanted)).min());
+        if let Some(start) = valid.first() {
+            let is_near = |other: &&Config| match other.distance(start) {
+                2 => !valid.iter().any(|between| between.distance(start) == 1 && between.distance(other) == 1),
+                distance => distance == 1,
+            };
+            let near = valid.iter().filter(is_near).cloned().collect_vec();
+            for domain in [&domain, &Domain::listed(WIDTH, valid.clone())] {
+                prop_assert_eq!(&domain.neighbours(start).into_iter().sorted().collect_vec(), &near);
+            }
+        }
         let pair = [(0, wanted.has(0)), (3, wanted.has(3))];
         prop_assert_eq!(domain.allows(&pair), valid.iter().any(|config| config.meets(&pair)));
     }
@@ -84,22 +92,6 @@ proptest! {
         let count = cube().filter(|config| clauses.iter().all(|clause| clause.iter().any(|&literal| config.meets(&[literal])))).count();
         for definition in [from_text, from_dimacs] {
             prop_assert_eq!(definition.build().map_or(0.0, |space| space.domain.count()), count as f64);
-        }
-    }
-
-    #[test]
-    fn a_rule_is_read_or_refused_with_its_place(text in "[ab!&|()<>^\" é=-]{0,24}") {
-        match parse_rule(&text) {
-            Ok(rule) => prop_assert!(rule.variables().iter().all(|name| text.contains(*name))),
-            Err(error) => prop_assert!(error.to_string().contains("column") || error.to_string().contains("limit")),
-        }
-    }
-
-    #[test]
-    fn a_table_is_read_into_finite_values_or_refused(text in "(a,b,t\n)?([01x.,;\"\t-]{0,7}\r?\n){0,8}") {
-        match Sheet::parse(&text).and_then(|sheet| Table::from_sheet(&sheet, &Selection::default())) {
-            Ok(table) => prop_assert!(table.data(0).iter().all(|(config, value)| value.is_finite() && table.space.domain.contains(config))),
-            Err(error) => prop_assert_eq!(error.exit_code(), 2),
         }
     }
 }

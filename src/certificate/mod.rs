@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 pub const MAX_LOSS: f64 = 4.0;
 /// The part of δ that pays for the share of failing configurations, and again for sampling the gap.
 const SLIVER: f64 = 0.01;
+/// The values of θ that are tried.
+pub const THETAS: i32 = 48;
 
 /// What is claimed about one metric's model.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -29,9 +31,16 @@ pub fn loss(error: f64, spread: f64) -> f64 {
 
 /// The draws that any method needs before it can rule out a hidden share γ/4 of `size` configurations.
 pub fn fewest_draws(size: f64, gamma: f64, delta: f64) -> f64 {
-    let share = gamma / MAX_LOSS;
-    let with_replacement = delta.ln() / (-share).ln_1p();
-    (-size * (delta.ln() / ((share * size).floor() + 1.0)).exp_m1()).min(with_replacement).ceil()
+    /// Past this the count is cut short, which leaves it a lower bound.
+    const MOST: u32 = 1_000_000;
+    let size = size.min(1e15);
+    let hidden = (gamma / MAX_LOSS * size).floor() + 1.0;
+    let mut all_missed = 1.0;
+    let fewest = (0..MOST).find(|&drawn| {
+        all_missed *= 1.0 - hidden / (size - f64::from(drawn));
+        all_missed <= delta
+    });
+    f64::from(fewest.map_or(MOST, |drawn| drawn + 1))
 }
 
 /// How far the study had come at some moment.
@@ -167,7 +176,7 @@ impl Averaged {
                 .map_or(0.0, |(size, delta)| -delta.ln() * most_excess(theta) / (betting::BOLDNESS * size as f64));
             (theta, self.total(theta, mean + margin))
         };
-        let thetas = (0..48).map(|step| 0.001 * 1.2_f64.powi(step));
+        let thetas = (0..THETAS).map(|step| 0.001 * 1.2_f64.powi(step));
         crate::stats::least(thetas.map(bound_at), |(_, bound)| *bound).expect("there are thetas")
     }
 
@@ -182,7 +191,8 @@ fn most_excess(theta: f64) -> f64 {
     (1.0 + 1.0 / theta) * MAX_LOSS
 }
 
-/// The δ for sampling the gap after `tried` configurations. Over all counts these sum to the sliver.
-pub fn delta_of_look(delta: f64, tried: usize) -> f64 {
-    delta * SLIVER / ((tried + 1) * (tried + 2)) as f64
+/// The δ for sampling the gap after this many batches. Over all counts, and over every θ that a rerun with another γ
+/// might pick, these sum to the sliver.
+pub fn delta_of_look(delta: f64, batches: usize) -> f64 {
+    delta * SLIVER / f64::from(THETAS) / ((batches + 1) * (batches + 2)) as f64
 }

@@ -22,3 +22,9 @@ pub fn mostly_true(trials: impl IntoIterator<Item = bool>, alpha: f64) -> bool {
 pub fn clean_draws_needed(share: f64, delta: f64, alpha: f64) -> usize {
     (delta.ln() / (-share * (1.0 - alpha)).ln_1p()).ceil() as usize
 }
+
+/// The error probability that is left for a value whose error all draws may share, so that more draws do not thin it out.
+/// The draws miss every regressed configuration with probability at most δ^(1 / (1 − δ)).
+pub fn alpha_for_shared_errors(delta: f64) -> f64 {
+    delta - delta.powf(1.0 / (1.0 - delta))
+}

@@ -9,7 +9,8 @@ use crate::oracle::cargo::project::Kind;
 use crate::oracle::command::for_features;
 use crate::oracle::process::Watch;
 use crate::report::best::{self, Package};
-use crate::space::{Config, Formula, split_names};
+use crate::report::progress::Progress;
+use crate::space::{Config, Formula, split_among};
 use crate::store::journal::Header;
 use crate::store::{MODEL, Store};
 use crate::study::best::{Bound, Question, Verify};
@@ -36,15 +37,39 @@ pub struct BestArgs {
     settings: Settings,
 }
 
+/// Whether the user's check passes.
+fn verify(subject: &Subject, script: &str, config: &Config, progress: &Progress) -> Result<bool> {
+    let features = subject.space.names(config);
+    let result = for_features(&subject.root, script, &features).run(Watch::default())?.succeeded();
+    let said = result.as_ref().map_or_else(|failure| failure.reason.as_str(), |_| "passed");
+    progress.say("Verifying", &format!("[{}]: {said}", features.join(",")));
+    Ok(result.is_ok())
+}
+
+/// What the lines to paste need to know of the package.
+fn package(subject: &Subject) -> Option<Package> {
+    let Source::Package(project, target) = &subject.source else { return None };
+    let defaults = project.package.features.get("default").into_iter().flatten();
+    let profile = project.flags.profile.clone().filter(|profile| profile != "bench");
+    Some(Package {
+        name: project.package.name.to_string(),
+        version: project.package.version.to_string(),
+        defaults: defaults.filter(|name| subject.space.has(name)).cloned().collect(),
+        profile: profile.unwrap_or_else(|| "release".into()),
+        is_library: project.only_target(&[Kind::Lib]).is_ok()
+            && target.as_ref().is_none_or(|target| target.kind != Kind::Bin),
+    })
+}
+
 pub fn run(args: BestArgs, output: Output) -> Result<u8> {
     let volume = output.volume();
     let mut subject =
         Subject::open(args.settings, &args.limit.iter().map(|bound| bound.metric.clone()).collect_vec(), volume)?;
     let fingerprint = subject.fingerprint()?;
     let (space, flags) = (&subject.space, &subject.settings.metrics);
-    let literals = [(&args.require, true), (&args.forbid, false)]
-        .into_iter()
-        .flat_map(|(lists, on)| split_names(lists).map(move |name| Formula::literal(name.to_owned(), on)));
+    let literals = [(&args.require, true), (&args.forbid, false)].into_iter().flat_map(|(lists, on)| {
+        split_among(lists, |name| space.has(name)).map(move |name| Formula::literal(name.to_owned(), on))
+    });
     let rule = space.resolve(&Formula::All(literals.collect()))?;
     let question = Question {
         metrics: flags.metric.clone(),
@@ -53,22 +78,9 @@ pub fn run(args: BestArgs, output: Output) -> Result<u8> {
         rule,
         bounds: args.limit,
     };
-    let mut check = args.verify.as_ref().map(|script| {
-        |config: &Config| {
-            let result = for_features(&subject.root, script, &space.names(config)).run(Watch::default())?.succeeded();
-            volume.say(
-                "Verifying",
-                &format!(
-                    "[{}]: {}",
-                    space.names(config).join(","),
-                    result.as_ref().map_or_else(|failure| failure.reason.as_str(), |_| "passed")
-                ),
-            );
-            Ok(result.is_ok())
-        }
-    });
     let store = Store::open(&subject.out_dir()?)?;
-    let answer = in_session(&subject, &store, &Header::new(fingerprint), volume, |session| {
+    let answer = in_session(&subject, &store, &Header::new(fingerprint), volume, |session, progress| {
+        let mut check = args.verify.as_ref().map(|script| |config: &Config| verify(&subject, script, config, progress));
         session.budget = subject.settings.effort.budget.map_or(BUDGET, usize::from);
         let answer = session.best(&question, check.as_mut().map(|check| check as Verify))?;
         check_metrics(&subject, session)?;
@@ -80,32 +92,9 @@ pub fn run(args: BestArgs, output: Output) -> Result<u8> {
         }
         Ok(answer)
     })?;
-    let package = match &subject.source {
-        Source::Package(project, target) => Some(Package {
-            name: project.package.name.to_string(),
-            defaults: project
-                .package
-                .features
-                .get("default")
-                .into_iter()
-                .flatten()
-                .filter(|name| space.feature(name).is_ok())
-                .cloned()
-                .collect(),
-            version: project.package.version.to_string(),
-            profile: project
-                .flags
-                .profile
-                .clone()
-                .filter(|profile| profile != "bench")
-                .unwrap_or_else(|| "release".into()),
-            is_library: project.only_target(&[Kind::Lib]).is_ok()
-                && target.as_ref().is_none_or(|target| target.kind != Kind::Bin),
-        }),
-        _ => None,
-    };
+    let package = package(&subject);
     let mut document = best::document(&subject.title, space, &answer, package.as_ref(), args.verify.is_some());
-    crate::report::summary::unmeasurable(&mut document, &subject.unmeasurable);
+    crate::report::gaps::unmeasurable(&mut document, &subject.unmeasurable);
     output.show(|| best::json(space, &answer, package.as_ref()), || document)?;
     Ok(if answer.winner.is_some() && answer.limit != Some(crate::study::Limit::Time) { 0 } else { 3 })
 }

@@ -8,8 +8,8 @@ use super::subject::Subject;
 use crate::error::{At, Error, Result, refuse};
 use crate::oracle::checkout::{self, Checkout};
 use crate::report::gate::GateReport;
-use crate::report::progress::Volume;
-use crate::space::{Domain, Formula, parse_rule, split_names};
+use crate::report::progress::{Progress, Volume};
+use crate::space::{Domain, Formula, parse_rule, split_among};
 use crate::store::journal::{COMPARISONS, Header, log_name};
 use crate::store::{Store, write_whole};
 use crate::study::gate::{Comparison, Gate, Outcome, Pair, Policy, Verdict};
@@ -91,25 +91,22 @@ fn policy(subject: &Subject) -> Result<Policy> {
 fn domain(base: &Subject, new: &Subject, exactly: Option<&String>) -> Result<Domain> {
     let (space, off) = (&base.space, |name: &String| !Formula::On(name.clone()));
     if let Some(list) = exactly {
-        let names = split_names(std::slice::from_ref(list)).collect_vec();
+        let names = split_among(std::slice::from_ref(list), |name| space.has(name)).collect_vec();
         let config = space.config(&names)?;
         return space.check(&config, &names).map(|()| Domain::listed(space.width(), vec![config]));
     }
-    let removed = space
-        .features
-        .iter()
-        .map(|feature| &feature.name)
-        .filter(|name| space.varies(name) && new.space.feature(name).is_err());
+    let removed =
+        space.features.iter().map(|feature| &feature.name).filter(|name| space.varies(name) && !new.space.has(name));
     let mut rules = removed.map(off).collect_vec();
     for text in &new.settings.gate.accept {
         let accepted = parse_rule(text)?;
         accepted
             .variables()
             .into_iter()
-            .filter(|name| space.feature(name).is_err())
+            .filter(|name| !space.has(name))
             .try_for_each(|name| new.space.feature(name).map(drop))?;
         rules.push(!accepted.substitute(&|name| {
-            if space.feature(name).is_ok() { Formula::On(name.clone()) } else { Formula::constant(false) }
+            if space.has(name) { Formula::On(name.clone()) } else { Formula::constant(false) }
         }));
     }
     let domain = space.domain.narrowed(space.resolve(&Formula::All(rules))?)?;
@@ -166,15 +163,20 @@ pub fn run(mut args: CheckArgs, output: Output) -> Result<u8> {
     let _lock = new.lock_builds(true, volume)?;
     let (mut base, revision) = open_base(&args, &new, volume)?;
     let base_print = base.fingerprint()?;
-    let (mut base_oracle, mut new_oracle) = (base.oracle(&base_print, "base")?, new.oracle(&new_print, "work")?);
+    let progress = Progress::new(volume);
+    let mut oracles = [base.oracle(&base_print, "base", &progress)?, new.oracle(&new_print, "work", &progress)?];
     // Draws that follow the base's commit change from one base to the next, yet let its builds be reused.
     let (effort, seed) = (&new.settings.effort, new.settings.effort.seed.unwrap_or(revision));
-    let mut gate =
-        Gate::new([&base.space, &new.space], [base_oracle.as_mut(), new_oracle.as_mut()], policy.clone(), seed);
+    let mut gate = Gate::new(
+        [&base.space, &new.space],
+        oracles.each_mut().map(|oracle| oracle.as_mut() as _),
+        policy.clone(),
+        seed,
+    );
     gate.domain = domain(&base, &new, args.exactly.as_ref())?;
     gate.with_defaults &= args.exactly.as_ref().is_none_or(|list| list == "default");
     gate.budget = effort.budget.map_or(gate.budget.max(2 * gate.needed()), usize::from);
-    gate.watcher = Box::new(volume.watcher());
+    gate.watcher = Box::new(move |status| progress.show(status));
 
     let draws = effort.budget.map_or(gate.needed(), usize::from);
     let header = Header::new(new_print.with("base", base_print.on_any_machine().id()));
@@ -190,9 +192,13 @@ pub fn run(mut args: CheckArgs, output: Output) -> Result<u8> {
     });
     deadline(&new.settings)?;
     if let Some(share) = args.shard.shard {
-        return share.finish(gate.measure_share(share.index, share.count, draws)?, &store, output);
+        let measured = gate.measure_share(share.index, share.count, draws)?;
+        drop(oracles);
+        return share.finish(measured, &store, output);
     }
     let outcome = gate.judge()?;
+    // This clears the progress bar.
+    drop(oracles);
     // A verdict is reached once. Only a run that was cut short, or merged shards, leave something to go on from.
     let own_journal = store.dir.join(header.file_name(COMPARISONS));
     if outcome.verdict != Verdict::Inconclusive && own_journal.exists() {

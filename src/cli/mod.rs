@@ -2,10 +2,11 @@
 
 mod best;
 mod check;
+mod layers;
 mod output;
 mod predict;
 mod saved;
-mod settings;
+pub mod settings;
 mod shard;
 mod study;
 mod subject;

@@ -3,11 +3,11 @@
 use super::output::{Output, print};
 use super::saved::ModelFlags;
 use crate::error::{At, Error, Result, refuse};
-use crate::oracle::table::rows::features_of_rows;
+use crate::numbers::quantity;
+use crate::oracle::table::rows::Rows;
 use crate::oracle::table::sheet::{Sheet, as_text};
 use crate::report::document::{Document, Tone};
-use crate::report::numbers::quantity;
-use crate::space::{Config, split_names};
+use crate::space::{Config, split_among};
 use crate::study::{Findings, Fitted};
 use itertools::Itertools;
 use serde_json::json;
@@ -33,8 +33,11 @@ pub fn run(args: PredictArgs, output: Output) -> Result<u8> {
     match &args.table {
         Some(path) => table(&findings, path, &mut unseen, output)?,
         None => {
-            let config =
-                configuration(&findings, &split_names(&args.features).map(str::to_owned).collect_vec(), &mut unseen)?;
+            let config = configuration(
+                &findings,
+                &split_among(&args.features, |name| findings.space.has(name)).collect_vec(),
+                &mut unseen,
+            )?;
             if let Some(reason) = findings.why_uncovered(&config) {
                 refuse!("there is no prediction for this feature set: {reason}");
             }
@@ -50,26 +53,22 @@ pub fn run(args: PredictArgs, output: Output) -> Result<u8> {
 }
 
 /// The configuration with these features on. A model from `fit` takes any, and notes in `unseen` what is new to it.
-fn configuration(findings: &Findings, names: &[String], unseen: &mut BTreeSet<String>) -> Result<Config> {
+fn configuration(findings: &Findings, names: &[&str], unseen: &mut BTreeSet<String>) -> Result<Config> {
     let space = &findings.space;
     if !findings.accepts_any_row {
         let config = space.config(names)?;
         return space.check(&config, names).map(|()| config);
     }
-    let (new, known): (Vec<&String>, Vec<&String>) =
-        names.iter().partition(|name| space.choice(name).is_some() && space.feature(name).is_err());
-    let config = space.config(&known)?;
-    let differs = |feature: &&crate::space::Named| {
-        space.choice(&feature.name).is_none() && feature.on.holds(&config) != names.contains(&feature.name)
-    };
-    unseen.extend(
-        space
-            .features
-            .iter()
-            .filter(differs)
-            .map(|feature| format!("{}={}", feature.name, u8::from(names.contains(&feature.name)))),
-    );
-    unseen.extend(new.into_iter().cloned());
+    let (new, known): (Vec<&str>, Vec<&str>) =
+        names.iter().partition(|name| !space.has(name) && space.choice(name).is_some());
+    let (config, asked) = (space.config(&known)?, foldhash::HashSet::from_iter(known));
+    for feature in &space.features {
+        let is_asked = asked.contains(&*feature.name);
+        if feature.on.holds(&config) != is_asked && space.choice(&feature.name).is_none() {
+            unseen.insert(format!("{}={}", feature.name, u8::from(is_asked)));
+        }
+    }
+    unseen.extend(new.into_iter().map(str::to_owned));
     Ok(config)
 }
 
@@ -103,7 +102,7 @@ fn one(findings: &Findings, config: &Config, output: Output) -> Result<()> {
             out.lead(
                 Tone::Plain,
                 format!("{}:", metric.name),
-                shown.unwrap_or_else(|| "does not exist with these features".into()),
+                shown.unwrap_or_else(|| "never seen with features like these".into()),
             );
         }
         out
@@ -113,11 +112,11 @@ fn one(findings: &Findings, config: &Config, output: Output) -> Result<()> {
 fn table(findings: &Findings, path: &Path, unseen: &mut BTreeSet<String>, output: Output) -> Result<()> {
     let sheet = Sheet::read(path)?;
     let in_file = |place: String, error: Error| Error::Input(format!("{}: {place}{error}", path.display()));
-    let rows = features_of_rows(&sheet, &findings.space).map_err(|error| in_file(String::new(), error))?;
-    let configure = |(names, line): (Vec<String>, &u64)| {
-        configuration(findings, &names, unseen).map_err(|error| in_file(format!("line {line}: "), error))
+    let rows = Rows::of(&sheet, &findings.space).map_err(|error| in_file(String::new(), error))?;
+    let configure = |(row, line): (usize, &u64)| {
+        configuration(findings, &rows.features(row), unseen).map_err(|error| in_file(format!("line {line}: "), error))
     };
-    let configs: Vec<Config> = rows.zip(&sheet.lines).map(configure).try_collect()?;
+    let configs: Vec<Config> = sheet.lines.iter().enumerate().map(configure).try_collect()?;
     let columns = findings.metrics.iter().map(|fitted| values(findings, fitted, &configs)).collect_vec();
     let titles = findings
         .metrics

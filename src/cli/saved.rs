@@ -2,12 +2,14 @@
 
 use super::output::Output;
 use crate::error::{At, Result, refuse};
+use crate::oracle::cargo::project::{CargoFlags, Project};
 use crate::report::page::page;
 use crate::report::summary::Length;
 use crate::report::{export, json, summary};
-use crate::store::{self, MODEL};
+use crate::store::{self, DEFAULT_OUT, MODEL};
 use crate::study::Findings;
-use std::path::PathBuf;
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct ModelFlags {
@@ -17,19 +19,42 @@ pub struct ModelFlags {
     /// Only this metric; repeatable
     #[arg(long, value_name = "NAME")]
     metric: Vec<String>,
+    /// The package whose fourier.out holds the model
+    #[arg(short, long, value_name = "SPEC")]
+    package: Option<String>,
+    /// Path to that package's Cargo.toml
+    #[arg(long, value_name = "PATH")]
+    manifest_path: Option<PathBuf>,
 }
 
 impl ModelFlags {
+    /// The folder that holds `fourier.out`: this one if it does, and else the package's root.
+    fn root(&self) -> Result<PathBuf> {
+        let flags = CargoFlags {
+            manifest_path: self.manifest_path.clone(),
+            package: self.package.clone(),
+            ..Default::default()
+        };
+        let is_named = flags.manifest_path.is_some() || flags.package.is_some();
+        let in_package = std::env::current_dir().at(".")?.ancestors().any(|dir| dir.join("Cargo.toml").exists());
+        if is_named || in_package && !Path::new(DEFAULT_OUT).exists() {
+            return Ok(Project::open(&flags)?.root().into());
+        }
+        Ok(PathBuf::new())
+    }
+
     fn path(&self) -> Result<PathBuf> {
-        let nearby =
-            std::fs::read_dir("fourier.out").into_iter().flatten().flatten().map(|entry| entry.path().join(MODEL));
-        match (&self.model, nearby.filter(|path| path.exists()).collect::<Vec<_>>().as_slice()) {
-            (Some(path), _) | (None, [path]) => Ok(if path.is_dir() { path.join(MODEL) } else { path.clone() }),
-            (None, []) => refuse!("there is no model under fourier.out; run a study, or pass --model"),
-            (None, several) => refuse!(
-                "choose a model with --model: {}",
-                itertools::join(several.iter().map(|path| path.display()), ", ")
-            ),
+        if let Some(path) = &self.model {
+            return Ok(if path.is_dir() { path.join(MODEL) } else { path.clone() });
+        }
+        let dir = self.root()?.join(DEFAULT_OUT);
+        let nearby = std::fs::read_dir(&dir).into_iter().flatten().flatten().map(|entry| entry.path().join(MODEL));
+        match nearby.filter(|path| path.exists()).sorted().collect_vec().as_slice() {
+            [path] => Ok(path.clone()),
+            [] => refuse!("there is no model under {}; run a study, or pass --model", dir.display()),
+            several => {
+                refuse!("choose a model with --model: {}", several.iter().map(|path| path.display()).format(", "))
+            }
         }
     }
 
@@ -56,8 +81,8 @@ pub struct ReportArgs {
 
 pub fn report(args: ReportArgs, output: Output) -> Result<u8> {
     let findings = args.model.load()?;
-    let beside_model = args.model.path()?.with_file_name(store::PAGE);
-    if let Some(path) = args.html.as_ref().or(args.open.then_some(&beside_model)) {
+    let beside_model = args.open.then(|| args.model.path().map(|path| path.with_file_name(store::PAGE))).transpose()?;
+    if let Some(path) = args.html.as_ref().or(beside_model.as_ref()) {
         store::write_whole(path, page(&findings).as_bytes())?;
         output.volume().say("Saved", &path.display().to_string());
         if args.open {

@@ -2,8 +2,8 @@
 
 use super::output::Output;
 use crate::error::{At, Result, refuse};
+use crate::numbers::counted;
 use crate::report::document::{Document, Tone};
-use crate::report::numbers::counted;
 use crate::store::Store;
 use crate::store::journal::{self, COMPARISONS, Header, MEASUREMENTS, SHARD, Shard};
 use crate::study::gate::{Comparison, Pair};

@@ -5,10 +5,10 @@ use super::settings::{MetricFlags, Settings, duration};
 use super::shard::ShardFlag;
 use super::subject::{Subject, default_out, read_table};
 use crate::error::{Error, Result, refuse};
+use crate::numbers::count;
 use crate::oracle::process;
-use crate::report::numbers::count;
 use crate::report::page::page;
-use crate::report::progress::Volume;
+use crate::report::progress::{Progress, Volume};
 use crate::report::summary::Length;
 use crate::report::{json, summary};
 use crate::store::journal::Header;
@@ -103,7 +103,7 @@ pub fn in_session<T>(
     store: &Store,
     header: &Header,
     volume: Volume,
-    job: impl FnOnce(&mut Session) -> Result<T>,
+    job: impl FnOnce(&mut Session, &Progress) -> Result<T>,
 ) -> Result<T> {
     let effort = &subject.settings.effort;
     if let Some(parts) = store.changes_since_last(header) {
@@ -113,15 +113,16 @@ pub fn in_session<T>(
         );
     }
     let _lock = subject.lock_builds(false, volume)?;
-    let mut oracle = subject.oracle(&header.fingerprint, "work")?;
+    let progress = Progress::new(volume);
+    let mut oracle = subject.oracle(&header.fingerprint, "work", &progress)?;
     let mut session = Session::new(&subject.space, oracle.as_mut());
     session.ledger = store.ledger(header, &subject.space.domain)?;
     session.budget = effort.budget.map_or(session.budget, usize::from);
     session.deadline = deadline(&subject.settings)?;
     session.seed = effort.seed.unwrap_or(0);
     session.unwanted = subject.unwanted();
-    session.watcher = Box::new(volume.watcher());
-    job(&mut session).map_err(|error| match error {
+    session.watcher = Box::new(|status| progress.show(status));
+    job(&mut session, &progress).map_err(|error| match error {
         Error::Unmeasurable(reason) if store.logs().exists() => {
             Error::Unmeasurable(format!("{reason}\nthe logs are in {}", store.logs().display()))
         }
@@ -145,12 +146,12 @@ pub fn run(StudyArgs { settings, paper, shard }: StudyArgs, output: Output) -> R
         };
         let common = common_plan(space, effort.seed.unwrap_or(0), goal.gamma, draws.get());
         let header = shard.header(header, common.seed, &format!("{draws} {}", goal.gamma), Some(common.clone()));
-        let measured = in_session(&subject, &store, &header, volume, |session| {
+        let measured = in_session(&subject, &store, &header, volume, |session, _| {
             session.measure_share(&common, share.index, share.count)
         })?;
         return share.finish(measured, &store, output);
     }
-    let findings = in_session(&subject, &store, &header, volume, |session| {
+    let findings = in_session(&subject, &store, &header, volume, |session, _| {
         let findings = match paper {
             Some(paper) => {
                 session.budget = effort.budget.map_or(usize::MAX, usize::from);

@@ -6,11 +6,13 @@ use crate::oracle::cargo::project::{CargoFlags, Kind, Project, Target};
 use crate::oracle::cargo::{self, Cargo, Setup, features};
 use crate::oracle::command::Command;
 use crate::oracle::table::{Selection, Table};
-use crate::oracle::{Oracle, Wanted};
-use crate::report::progress::Volume;
+use crate::oracle::{Oracle, Unmeasurable, Wanted};
+use crate::report::progress::{Progress, Volume};
 use crate::space::{Space, dimacs};
-use crate::store::fingerprint::{Fingerprint, hash_files, source_files};
-use crate::study::{Findings, Unmeasurable};
+use crate::store::DEFAULT_OUT;
+use crate::store::fingerprint::Fingerprint;
+use crate::store::sources::{hash_files, source_files};
+use crate::study::Findings;
 use bytesize::ByteSize;
 use itertools::Itertools;
 use std::fs::File;
@@ -257,7 +259,7 @@ impl Subject {
     }
 
     /// `side` keeps the builds of two checkouts apart.
-    pub fn oracle(&self, fingerprint: &Fingerprint, side: &str) -> Result<Box<dyn Oracle>> {
+    pub fn oracle(&self, fingerprint: &Fingerprint, side: &str, progress: &Progress) -> Result<Box<dyn Oracle>> {
         let (flags, effort, wanted) = (&self.settings.subject, &self.settings.effort, self.wanted.clone());
         let timeout = duration("timeout", effort.timeout.as_ref())?;
         Ok(match &self.source {
@@ -271,6 +273,7 @@ impl Subject {
                     .map_err(|error| Error::Input(format!("--max-disk: {error}")))?;
                 let (arguments, run_dir, dir) =
                     (flags.args.clone(), self.run_dir.clone(), project.work_dir()?.join(side));
+                let progress = progress.clone();
                 let setup = Setup {
                     target: target.clone(),
                     arguments,
@@ -279,6 +282,7 @@ impl Subject {
                     timeout,
                     disk_cap: disk_cap.as_u64(),
                     dir,
+                    on_build: Box::new(move |number, count| progress.building(number, count)),
                 };
                 Box::new(Cargo::new(Project::clone(project), &self.space, fingerprint, setup)?)
             }
@@ -296,6 +300,6 @@ impl Subject {
 
 /// A folder under `fourier.out`, which ignores itself in git.
 pub fn default_out(root: &Path, name: &str) -> Result<PathBuf> {
-    crate::store::create_ignored(&root.join("fourier.out"))?;
-    Ok(root.join("fourier.out").join(name))
+    crate::store::create_ignored(&root.join(DEFAULT_OUT))?;
+    Ok(root.join(DEFAULT_OUT).join(name))
 }

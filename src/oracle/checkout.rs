@@ -3,6 +3,7 @@
 use super::cargo::project::Project;
 use super::process::Invocation;
 use crate::error::{At, Error, Result, refuse};
+use etcetera::BaseStrategy;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -23,12 +24,9 @@ fn git(dir: &Path) -> Invocation {
 /// Where checkouts for the builds in `work_dir` go. Inside the project, Cargo would apply the new revision's
 /// workspace and configuration to the base as well.
 pub fn home(work_dir: &Path) -> Result<PathBuf> {
-    let cache = std::env::var_os("XDG_CACHE_HOME")
-        .map(PathBuf::from)
-        .filter(|path| path.is_absolute())
-        .or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let cache =
-        cache.ok_or_else(|| Error::Input("set HOME or XDG_CACHE_HOME, under which the base is checked out".into()))?;
+    let cache = etcetera::choose_base_strategy()
+        .map_err(|_| Error::Input("set HOME, under which the base is checked out".into()))?
+        .cache_dir();
     Ok(cache.join("cargo-fourier").join(&blake3::hash(work_dir.as_os_str().as_encoded_bytes()).to_hex()[..16]))
 }
 
@@ -89,8 +87,7 @@ impl Checkout {
                 .last()
                 .filter(|_| !package.manifest_path.starts_with(&self.repository))
         });
-        let cargo_home =
-            std::env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+        let cargo_home = project.platform()?.cargo_home;
         for path in settings
             .chain(neighbours.map(PathBuf::from))
             .filter(|path| path.exists() && Some(path) != cargo_home.as_ref())

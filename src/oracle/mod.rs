@@ -3,16 +3,15 @@
 pub mod cargo;
 pub mod checkout;
 pub mod command;
-mod harness;
+pub mod harness;
 mod instructions;
 pub mod process;
 mod program;
-mod reported;
+pub mod reported;
 pub mod table;
-mod units;
+mod wanted;
 
-pub use program::Wanted;
-pub use units::{convert, in_base, parse_quantity};
+pub use wanted::Wanted;
 
 use crate::error::Result;
 use crate::space::Config;
@@ -68,10 +67,18 @@ impl Reading {
         Reading { name: name.into(), unit: unit.into(), value, imprecision: 0.0 }
     }
 
-    /// A run that gave NaN or an infinity has failed.
-    pub(crate) fn all_finite(readings: Vec<Reading>) -> Attempt<Vec<Reading>> {
-        match readings.iter().find(|reading| !reading.value.is_finite()) {
-            Some(reading) => Err(Failure::new(Stage::Run, format!("`{}` is {}", reading.name, reading.value))),
+    /// Why a value cannot be modelled, if it cannot. Beyond these sizes, squares of values and of ratios overflow.
+    pub(crate) fn flaw(value: f64) -> Option<&'static str> {
+        let is_usable = value == 0.0 || (1e-50..=1e50).contains(&value.abs());
+        (!is_usable).then_some("is outside the limits for a value, which is 0 or has a size from 1e-50 to 1e50")
+    }
+
+    /// A run that gave NaN, an infinity or the like has failed.
+    pub(crate) fn all_usable(readings: Vec<Reading>) -> Attempt<Vec<Reading>> {
+        match readings.iter().find_map(|reading| Some((reading, Reading::flaw(reading.value)?))) {
+            Some((Reading { name, value, .. }, flaw)) => {
+                Err(Failure::new(Stage::Run, format!("`{name}` = {value:e} {flaw}")))
+            }
             None => Ok(readings),
         }
     }
@@ -118,6 +125,15 @@ impl Failure {
     pub fn new(stage: Stage, reason: impl Into<String>) -> Self {
         Failure { stage, reason: reason.into(), output: String::new() }
     }
+}
+
+/// A feature that cannot really be turned off in this subject.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unmeasurable {
+    pub feature: String,
+    /// Whether some of its work can still be measured.
+    pub partly: bool,
+    pub reason: String,
 }
 
 /// An oracle that knows one metric's values.

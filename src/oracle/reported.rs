@@ -1,7 +1,8 @@
 //! Metrics that a program prints itself: `fourier: NAME=NUMBER [UNIT]`.
 
-use super::{Reading, convert, parse_quantity};
+use super::Reading;
 use crate::stats::median;
+use crate::units::{convert, parse_quantity};
 use itertools::Itertools;
 
 pub const MAX_METRICS: usize = 2000;

@@ -1,8 +1,8 @@
 //! What `best` prints: the winner, its gain, and the lines to paste.
 
 use super::document::{Document, Table, Tone};
-use super::numbers::{count, counted, percent, quantity, signed};
 use super::words::{features, some_of};
+use crate::numbers::{count, counted, percent, quantity, signed};
 use crate::oracle::cargo::knobs::Request;
 use crate::space::Space;
 use crate::study::Limit;
@@ -37,7 +37,7 @@ fn request(space: &Space, winner: &Winner) -> Request {
     for name in names.clone() {
         let others = names.iter().filter(|other| **other != name).cloned().collect_vec();
         let implied =
-            others.iter().any(|other| space.feature(other).is_ok_and(|feature| feature.implies.contains(&name)));
+            others.iter().any(|other| space.find(other).is_some_and(|feature| feature.implies.contains(&name)));
         if implied && space.config(&others).is_ok_and(|config| config == winner.config) {
             names = others;
         }

@@ -2,12 +2,12 @@
 
 use super::document::{Document, Tone};
 use super::json::condition;
-use super::numbers::{confidence, count, counted, percent, quantity, signed};
 use super::words::{features, some_of};
-use crate::oracle::in_base;
+use crate::numbers::{as_given, confidence, count, counted, percent, quantity, signed};
 use crate::space::Space;
 use crate::study::Limit;
 use crate::study::gate::{Harm, Outcome, Policy, Regression, Samples, Verdict};
+use crate::units::in_base;
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
@@ -31,9 +31,8 @@ fn change(samples: &Samples) -> f64 {
 impl GateReport<'_> {
     /// The features that only the base has, and those that only the new revision has.
     fn unmatched_features(&self) -> [Vec<&String>; 2] {
-        let possible = |space: &Space, name: &str| {
-            space.feature(name).is_ok_and(|feature| feature.on.as_constant() != Some(false))
-        };
+        let possible =
+            |space: &Space, name: &str| space.find(name).is_some_and(|feature| feature.on.as_constant() != Some(false));
         [0, 1].map(|side| {
             self.spaces[side]
                 .features
@@ -83,19 +82,23 @@ impl GateReport<'_> {
 
     fn promise(&self) -> String {
         let (outcome, policy) = (self.outcome, self.policy);
-        let own =
-            policy.thresholds.iter().map(|(metric, threshold)| format!("{metric}: {}", percent(*threshold))).join(", ");
+        let own = policy
+            .thresholds
+            .iter()
+            .map(|(metric, threshold)| format!("{metric}: {}", as_given(*threshold)))
+            .join(", ");
         let worse = format!(
             "more than {} worse{}",
-            percent(policy.threshold),
+            as_given(policy.threshold),
             if own.is_empty() { own } else { format!(" ({own})") }
         );
         let claim = if outcome.exhaustive {
             format!("none of the {} is {worse}", counted(outcome.clean, "configuration"))
         } else {
-            format!("under {} of configurations are {worse}", percent(policy.share))
+            format!("under {} of configurations are {worse}", as_given(policy.share))
         };
-        format!("At {} confidence, {claim}.", confidence(policy.delta))
+        let among = if outcome.absent > 0.0 { ", among those that both revisions have" } else { "" };
+        format!("At {} confidence, {claim}{among}.", confidence(policy.delta))
     }
 
     fn doubt(&self) -> String {
@@ -107,8 +110,13 @@ impl GateReport<'_> {
             }
             Some(Limit::Budget) => format!("The budget ran out at {short}. Raise --budget or --share."),
             None => format!(
-                "Noise left {} too near the threshold to call. Use a quieter machine, --metric instructions or a higher --threshold. For timed metrics, the next run adds more rounds.",
-                counted(unsettled, "configuration")
+                "Noise left {} too near the threshold to call. Use a quieter machine, --metric instructions or a higher --threshold. {}",
+                counted(unsettled, "configuration"),
+                if self.outcome.comparisons.values().any(|comparison| comparison.metrics.contains_key("build-time")) {
+                    "A build is timed only once, so it needs room: try --threshold build-time=25%."
+                } else {
+                    "The next run adds more rounds."
+                }
             ),
         }
     }
@@ -144,6 +152,14 @@ impl GateReport<'_> {
             out.text("If it is intended, accept it in fourier.toml:");
             out.code(format!("accept = {}", toml::Value::from(vec![self.spaces[0].rule_text(&regression.when)])));
         }
+        if outcome.absent > 0.0 {
+            let share = percent(outcome.absent);
+            out.lead(
+                Tone::Doubtful,
+                "Not checked:",
+                format!("about {share} of the base's configurations, which the new revision does not have."),
+            );
+        }
         let ([removed, added], [gone, new]) = (self.unmatched_features(), outcome.unmatched().map(Vec::from_iter));
         let lists = [
             ("Accepted, and not checked:", self.accepted.iter().collect()),
@@ -176,6 +192,7 @@ impl GateReport<'_> {
             "needed": outcome.needed,
             "unsettled": outcome.unsettled,
             "equal_executables": outcome.comparisons.values().filter(|comparison| comparison.same_program).count(),
+            "absent": outcome.absent,
             "limit": outcome.limit,
             "guarantee": (outcome.verdict == Verdict::Pass).then(|| json!({ "delta": self.policy.delta, "share": self.policy.share, "threshold": self.policy.threshold, "thresholds": self.policy.thresholds })),
             "regressions": outcome.regressions.iter().map(regression).collect_vec(),
@@ -255,7 +272,7 @@ impl GateReport<'_> {
             let samples = samples?;
             let range = format!(
                 "± {}",
-                super::numbers::rounded(crate::stats::deviation(
+                crate::numbers::rounded(crate::stats::deviation(
                     &samples.pairs.iter().map(|pair| pair[1]).collect_vec()
                 ))
             );

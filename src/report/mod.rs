@@ -3,9 +3,11 @@
 pub mod best;
 pub mod document;
 pub mod export;
+pub mod gaps;
 pub mod gate;
+mod guarantee;
 pub mod json;
-pub mod numbers;
+mod overview;
 pub mod page;
 pub mod progress;
 pub mod space;

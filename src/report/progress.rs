@@ -3,12 +3,14 @@
 use super::document::printable;
 use crate::study::Status;
 use anstyle::AnsiColor;
-use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use std::io::{IsTerminal, Write};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// Plain lines come at most this often, unless the user asked for all.
 const PAUSE: Duration = Duration::from_secs(2);
+const PAUSE_FOR_BUILDS: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Volume {
@@ -25,27 +27,89 @@ impl Volume {
             let _ = writeln!(anstream::stderr(), "{style}{verb:>12}{style:#} {}", printable(text));
         }
     }
+}
 
-    /// Shows each status that it is given, until it is dropped.
-    pub fn watcher(self) -> impl FnMut(Status) + use<> {
-        let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} [{bar:25}] {pos}/{len} {wide_msg}")
-            .expect("the template is valid");
-        let bar = (self == Volume::Normal && std::io::stderr().is_terminal())
-            .then(|| ProgressBar::new(1).with_style(style.progress_chars("=> ")).with_prefix("Measuring"));
-        let (mut first, mut shown): (Option<(Instant, usize)>, Option<Instant>) = (None, None);
-        move |Status { tried, expected, note }| {
-            let (started, before) = *first.get_or_insert((Instant::now(), tried));
-            let left = (tried > before)
-                .then(|| started.elapsed().mul_f64((expected - tried) as f64 / (tried - before) as f64));
-            let note = left.map_or(note.clone(), |left| format!("{note}; about {} left", HumanDuration(left)));
-            if let Some(bar) = &bar {
-                bar.set_length(expected as u64);
-                bar.set_position(tried as u64);
-                bar.set_message(printable(&note));
-            } else if self == Volume::Verbose || shown.is_none_or(|shown| shown.elapsed() >= PAUSE) {
-                shown = Some(Instant::now());
-                self.say("Measuring", &format!("{tried} of about {expected}: {note}"));
-            }
+/// The progress of one job. Its bar is cleared when the last clone is dropped.
+#[derive(Clone)]
+pub struct Progress {
+    volume: Volume,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The first status's time and count, from which the pace is taken.
+    start: Option<(Instant, usize)>,
+    bar: Option<ProgressBar>,
+    last_line: Option<Instant>,
+    note: String,
+}
+
+fn new_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} [{bar:20}] {pos}/{len}, {elapsed}: {wide_msg}")
+        .expect("the template is valid");
+    let bar = ProgressBar::new(1).with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear);
+    // A batch can run for minutes, and the clock shows that it does.
+    bar.enable_steady_tick(Duration::from_secs(1));
+    bar.with_prefix("Measuring")
+}
+
+impl Progress {
+    pub fn new(volume: Volume) -> Progress {
+        Progress { volume, state: Arc::default() }
+    }
+
+    fn state(&self) -> std::sync::MutexGuard<'_, State> {
+        self.state.lock().expect("no holder panics")
+    }
+
+    /// How the job stands between batches.
+    pub fn show(&self, Status { tried, expected, note }: Status) {
+        let state = &mut *self.state();
+        let (started, before) = *state.start.get_or_insert((Instant::now(), tried));
+        let pace = |done: usize| started.elapsed().mul_f64(expected.saturating_sub(tried) as f64 / done as f64);
+        let left = (tried > before).then(|| format!("; about {} left", HumanDuration(pace(tried - before))));
+        state.note = printable(&note) + &left.unwrap_or_default();
+        if self.volume == Volume::Normal && std::io::stderr().is_terminal() {
+            let bar = state.bar.get_or_insert_with(new_bar);
+            bar.set_length(expected as u64);
+            bar.set_position(tried as u64);
+            bar.set_message(state.note.clone());
+        } else {
+            self.line(
+                &mut state.last_line,
+                PAUSE,
+                "Measuring",
+                &format!("{tried} of about {expected}: {}", state.note),
+            );
+        }
+    }
+
+    /// Build `number` of a batch of `count` starts, or with 0, all have ended.
+    pub fn building(&self, number: usize, count: usize) {
+        let state = &mut *self.state();
+        match (&state.bar, number) {
+            (Some(bar), 0) => bar.set_message(format!("running; {}", state.note)),
+            (Some(bar), _) => bar.set_message(format!("building {number} of {count}; {}", state.note)),
+            (None, 0 | 1) => {}
+            (None, _) => self.line(
+                &mut state.last_line,
+                PAUSE_FOR_BUILDS,
+                "Building",
+                &format!("{number} of {count} in this batch"),
+            ),
+        }
+    }
+
+    /// A line that stays, above the bar.
+    pub fn say(&self, verb: &str, text: &str) {
+        self.state().bar.clone().unwrap_or_else(ProgressBar::hidden).suspend(|| self.volume.say(verb, text));
+    }
+
+    fn line(&self, last: &mut Option<Instant>, pause: Duration, verb: &str, text: &str) {
+        if self.volume == Volume::Verbose || last.is_none_or(|last| last.elapsed() >= pause) {
+            *last = Some(Instant::now());
+            self.volume.say(verb, text);
         }
     }
 }

@@ -1,10 +1,11 @@
 //! What `cargo fourier space` shows.
 
 use super::document::{Document, Tone};
-use super::numbers::{count, counted};
 use super::words::{features, some_of};
+use crate::numbers::{count, counted};
+use crate::oracle::Unmeasurable;
 use crate::space::{Config, Space};
-use crate::study::{Goal, Unmeasurable};
+use crate::study::Goal;
 
 pub fn document(
     subject: &str,
@@ -50,7 +51,7 @@ pub fn document(
             out.code(format!("and {} more", count(rules.len() - 30)));
         }
     }
-    super::summary::unmeasurable(&mut out, unmeasurable);
+    super::gaps::unmeasurable(&mut out, unmeasurable);
     let (fewest, usual) = goal.expected(space.domain.count(), space.width());
     let whole = if usual as f64 >= space.domain.count() { ", which is all of them" } else { "" };
     out.lead(

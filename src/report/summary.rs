@@ -1,9 +1,12 @@
 //! The report of a study, for someone who has never heard of Fourier analysis.
 
 use super::document::{Document, Row, Table, Tone};
-use super::numbers::{confidence, count, counted, percent, quantity, rounded, signed};
+use super::gaps::gaps;
+use super::guarantee::guarantee;
+use super::overview::overview;
 use super::words::{self, change, effect_name, some_of};
-use crate::study::{Effect, Failed, Findings, Fitted, Verdict};
+use crate::numbers::{count, counted, quantity, rounded, signed};
+use crate::study::{Effect, Findings, Fitted, Verdict};
 use itertools::Itertools;
 
 /// With more metrics than this, one table stands for their separate reports.
@@ -19,7 +22,7 @@ pub enum Length {
 }
 
 impl Length {
-    fn rows(self, on_one_screen: usize) -> usize {
+    pub(super) fn rows(self, on_one_screen: usize) -> usize {
         [on_one_screen, 2 * on_one_screen, 200][self as usize]
     }
 }
@@ -81,12 +84,12 @@ pub fn tone(findings: &Findings, fitted: &Fitted, change: f64) -> Tone {
     if change * findings.sign(fitted) < 0.0 { Tone::Good } else { Tone::Bad }
 }
 
-fn with_verdict(fitted: &Fitted, verdict: Verdict) -> impl Iterator<Item = &Effect> {
+pub(super) fn with_verdict(fitted: &Fitted, verdict: Verdict) -> impl Iterator<Item = &Effect> {
     fitted.effects.iter().filter(move |effect| effect.verdict == verdict)
 }
 
 pub fn metric(out: &mut Document, findings: &Findings, fitted: &Fitted, length: Length) {
-    words::guarantee(out, findings, fitted);
+    guarantee(out, findings, fitted);
     let space = &findings.space;
     let largest = with_verdict(fitted, Verdict::Matters).map(|effect| effect.size(fitted.relative)).next();
     let (singles, together): (Vec<_>, Vec<_>) =
@@ -184,127 +187,4 @@ pub fn spectrum(out: &mut Document, findings: &Findings, fitted: &Fitted) {
         vec![term.options.iter().map(|&option| findings.space.label(option)).join(" × "), signed(rounded(term.value))]
     };
     out.table(Table::new(&["Largest Fourier terms", of], fitted.spectrum.terms.iter().map(row)));
-}
-
-/// Many metrics on one screen: each feature across all of them, then the metrics that features change most.
-fn overview(out: &mut Document, findings: &Findings, length: Length) {
-    let (space, all) = (&findings.space, &findings.metrics);
-    let sought = all.iter().filter_map(|fitted| Some((fitted, fitted.certificate?))).collect_vec();
-    match (sought.first(), sought.iter().filter(|(_, certificate)| !certificate.certified).collect_vec().as_slice()) {
-        (None, _) => out.lead(Tone::Plain, "Estimates, with no guarantee,", format!("for {} metrics.", all.len())),
-        (Some(_), []) if all.iter().all(|fitted| fitted.exhaustive) => out.lead(
-            Tone::Good,
-            "Measured, not predicted:",
-            format!("every configuration{} was tried, for {} metrics.", words::outside_broken(findings), all.len()),
-        ),
-        (Some((_, certificate)), []) => {
-            let (level, share) = (confidence(certificate.delta), words::share_of_spread(certificate.gamma));
-            out.lead(Tone::Good, "Certified:", format!("all {} metrics. For each, with {level} confidence, the typical error of a prediction is at most {share} of its true spread, or of its noise floor if that is greater.", all.len()));
-        }
-        (_, short @ [(fitted, certificate), ..]) => {
-            let names = some_of(short.iter().map(|(fitted, _)| fitted.metric.name.clone()), 5);
-            out.lead(
-                Tone::Doubtful,
-                "Not certified:",
-                format!(
-                    "{} of {} metrics ({names}). {}",
-                    short.len(),
-                    all.len(),
-                    words::advice(findings, fitted, *certificate)
-                ),
-            );
-        }
-    }
-    let effects = all.iter().filter(|fitted| fitted.relative).flat_map(|fitted| with_verdict(fitted, Verdict::Matters));
-    let by_name = effects.into_group_map_by(|effect| effect_name(space, effect));
-    let weight = |effects: &[&Effect]| effects.iter().map(|effect| effect.size(true)).sum::<f64>();
-    let by_name = by_name.into_iter().sorted_by(|a, b| weight(&b.1).total_cmp(&weight(&a.1)).then(a.0.cmp(&b.0)));
-    let row = |(name, effects): (String, Vec<&Effect>)| {
-        let (low, high) = crate::stats::extent(effects.iter().map(|effect| effect.change));
-        let lowered = effects.iter().filter(|effect| effect.change < 0.0).count();
-        vec![
-            name,
-            lowered.to_string(),
-            (effects.len() - lowered).to_string(),
-            [low, high].map(|change| signed(percent(change))).iter().dedup().join(" to "),
-        ]
-    };
-    out.table(Table::new(&["Turning on", "metrics lowered ", "raised ", "by"], by_name.take(length.rows(8)).map(row)));
-    let top = |fitted: &Fitted| {
-        with_verdict(fitted, Verdict::Matters).next().map_or(0.0, |effect| effect.size(fitted.relative))
-    };
-    let row = |fitted: &Fitted| {
-        let effects = with_verdict(fitted, Verdict::Matters)
-            .take(2)
-            .map(|effect| format!("{} {}", effect_name(space, effect), change(fitted, effect.change)))
-            .join(", ");
-        let defaults =
-            fitted.measurement(&space.defaults).map_or("-".into(), |value| quantity(value, &fitted.metric.unit));
-        let bound = fitted.certificate.map_or("-".into(), |certificate| words::bound(certificate.bound));
-        vec![fitted.metric.name.clone(), defaults, bound, if effects.is_empty() { "none".into() } else { effects }]
-    };
-    let most = if length == Length::Full { all.len() } else { 10 };
-    out.table(Table::new(
-        &["Metric", "defaults ", "bound ", "largest effects"],
-        all.iter().sorted_by(|a, b| top(b).total_cmp(&top(a))).take(most).map(row),
-    ));
-    let hidden =
-        if all.len() > most { format!("{} more metrics change less. ", all.len() - most) } else { String::new() };
-    out.text(format!("{hidden}`cargo fourier report --metric NAME` shows one in full."));
-}
-
-/// What the models do not cover.
-pub fn gaps(out: &mut Document, findings: &Findings, length: Length) {
-    let space = &findings.space;
-    if findings.failed.is_empty() && findings.unmeasurable.is_empty() {
-        return;
-    }
-    out.heading("Not covered");
-    unmeasurable(out, &findings.unmeasurable);
-    for literals in &findings.broken {
-        let causes = |failed: &&Failed| findings.broken.iter().filter(|other| failed.config.meets(other)).count();
-        let example = findings
-            .failed
-            .iter()
-            .filter(|failed| failed.config.meets(literals))
-            .find(|failed| causes(failed) == 1)
-            .map_or(String::new(), |failed| format!(" ({})", failed.reason));
-        out.lead(Tone::Bad, "Broken:", format!("every set tried with {} failed{example}.", space.describe(literals)));
-    }
-    if !findings.broken.is_empty() {
-        out.text(format!("These were not drawn again, and the results cover the other {}. To skip them from the start, put this in fourier.toml:", counted(&findings.covered, "configuration")));
-        let rules =
-            findings.broken.iter().map(|literals| toml::Value::from(format!("!({})", space.rule_text(literals))));
-        out.code(format!("constraint = {}", toml::Value::Array(rules.collect())));
-    }
-    let unexplained = findings
-        .failed
-        .iter()
-        .filter(|failed| !findings.broken.iter().any(|literals| failed.config.meets(literals)))
-        .collect_vec();
-    for failed in unexplained.iter().take(length.rows(3)) {
-        out.lead(Tone::Bad, "Failed:", format!("[{}] {}", words::features(space, &failed.config), failed.reason));
-    }
-    if !findings.failed.is_empty() {
-        out.text(format!(
-            "{} failed in all; the logs are in the `logs` folder beside the model.",
-            counted(findings.failed.len(), "feature set")
-        ));
-    }
-}
-
-pub fn unmeasurable(out: &mut Document, features: &[crate::study::Unmeasurable]) {
-    let (partly, wholly): (Vec<_>, Vec<_>) = features.iter().partition(|forced| forced.partly);
-    for forced in wholly {
-        out.lead(Tone::Doubtful, "Unmeasurable:", format!("`{}`: {}.", forced.feature, forced.reason));
-    }
-    if let Some(first) = partly.first() {
-        let names = some_of(partly.iter().map(|forced| format!("`{}`", forced.feature)), 12);
-        let more = if partly.len() > 1 { " --json has each reason." } else { "" };
-        out.lead(
-            Tone::Doubtful,
-            "Partly unmeasurable:",
-            format!("{names}. For `{}`, {}.{more}", first.feature, first.reason),
-        );
-    }
 }

@@ -178,6 +178,7 @@ impl Definition {
             columns: vec![],
             shape: super::Shape::Rules(rules),
             domain,
+            places: Default::default(),
         })
     }
 }

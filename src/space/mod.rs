@@ -12,16 +12,17 @@ mod sample;
 mod syntax;
 
 pub use config::{Config, Literal};
-pub use definition::{Definition, Feature, Rule};
+pub use definition::{Definition, Feature, MAX_FEATURES, Rule};
 pub use domain::Domain;
 pub use formula::Formula;
-pub use rules::{Rules, split_names};
+pub use rules::{Rules, split_among, split_names};
 pub use syntax::parse_rule;
 
 use crate::error::{Error, Result, refuse, unknown};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 /// The options of a study, their names, and which configurations of them are valid.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +42,9 @@ pub struct Space {
     shape: Shape,
     #[serde(skip, default = "no_domain")]
     pub domain: Domain,
+    /// Where each name is in `features`.
+    #[serde(skip)]
+    places: OnceLock<HashMap<String, usize>>,
 }
 
 /// A feature, and when it is on in terms of the options.
@@ -107,7 +111,17 @@ impl Space {
         let defaults = domain.nearest(&Config::none(options.len())).expect("there is a row");
         let shape = Shape::Rows(domain.list(usize::MAX).unwrap_or_default());
         (
-            Space { options, features, rules: vec![], columns: vec![], defaults, has_defaults: false, shape, domain },
+            Space {
+                options,
+                features,
+                rules: vec![],
+                columns: vec![],
+                defaults,
+                has_defaults: false,
+                shape,
+                domain,
+                places: OnceLock::new(),
+            },
             reduced,
         )
     }
@@ -139,13 +153,23 @@ impl Space {
 
     /// The feature with this name.
     pub fn feature(&self, name: &str) -> Result<&Named> {
-        let found = self.features.iter().find(|feature| feature.name == name);
-        found.ok_or_else(|| unknown("feature", name, self.features.iter().map(|feature| &feature.name)))
+        self.find(name).ok_or_else(|| unknown("feature", name, self.features.iter().map(|feature| &feature.name)))
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<&Named> {
+        let places =
+            self.places.get_or_init(|| self.features.iter().map(|feature| feature.name.clone()).zip(0..).collect());
+        places.get(name).map(|&place| &self.features[place])
+    }
+
+    /// Whether there is such a feature.
+    pub fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
     }
 
     /// Whether there is such a feature, and it is on in some configurations and off in others.
     pub fn varies(&self, name: &str) -> bool {
-        self.features.iter().any(|feature| feature.name == name && feature.on.as_constant().is_none())
+        self.find(name).is_some_and(|feature| feature.on.as_constant().is_none())
     }
 
     /// The setting and the value, if this feature is one value of a setting.
@@ -167,15 +191,13 @@ impl Space {
     pub fn config(&self, names: &[impl AsRef<str>]) -> Result<Config> {
         let mut config = Config::none(self.width());
         let mut open: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
-        let defaults = self.names(&self.defaults);
         let named: Vec<&str> = open.iter().filter_map(|name| Some(self.choice(name)?.0)).collect();
-        let asks_defaults = open.contains(&"default") && self.feature("default").is_err();
+        let asks_defaults = open.contains(&"default") && !self.has("default");
         open.retain(|name| !asks_defaults || *name != "default");
+        let defaults =
+            self.features.iter().filter(|feature| feature.on.holds(&self.defaults)).map(|feature| &*feature.name);
         open.extend(
-            defaults
-                .iter()
-                .map(String::as_str)
-                .filter(|name| self.choice(name).map_or(asks_defaults, |(column, _)| !named.contains(&column))),
+            defaults.filter(|name| self.choice(name).map_or(asks_defaults, |(column, _)| !named.contains(&column))),
         );
         let mut seen = std::collections::HashSet::new();
         while let Some(name) = open.pop() {
@@ -194,15 +216,14 @@ impl Space {
 
     /// Refuses a configuration that is not valid, or that lacks one of the features asked for.
     pub fn check(&self, config: &Config, asked: &[impl AsRef<str>]) -> Result<()> {
-        let on = self.names(config);
-        if let Some(name) =
-            asked.iter().map(AsRef::as_ref).find(|&name| name != "default" && !on.iter().any(|other| other == name))
-        {
+        let is_on = |name: &str| self.find(name).is_some_and(|feature| feature.on.holds(config));
+        if let Some(name) = asked.iter().map(AsRef::as_ref).find(|&name| name != "default" && !is_on(name)) {
             refuse!("`{name}` was not varied in this study, so nothing is known about turning it on");
         }
         if self.domain.contains(config) {
             return Ok(());
         }
+        let on = self.names(config);
         match self.rules.iter().find(|rule| self.resolve(&rule.formula).is_ok_and(|formula| !formula.holds(config))) {
             Some(rule) => refuse!("the feature set [{}] breaks the rule: {}", on.join(","), rule.text),
             None => refuse!("the feature set [{}] is not a row of the table that was studied", on.join(",")),

@@ -34,7 +34,15 @@ pub struct Rules {
 
 /// The names in lists that are separated by commas or spaces.
 pub fn split_names(lists: &[String]) -> impl Iterator<Item = &str> {
-    lists.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty())
+    split_among(lists, |_| false)
+}
+
+/// The same where a name may have spaces, as a table's column may.
+pub fn split_among(lists: &[String], is_name: impl Fn(&str) -> bool) -> impl Iterator<Item = &str> {
+    let pieces = lists.iter().flat_map(|list| list.split(',')).map(str::trim);
+    pieces
+        .flat_map(move |piece| piece.splitn(if is_name(piece) { 1 } else { usize::MAX }, ' '))
+        .filter(|name| !name.is_empty())
 }
 
 impl Rules {
@@ -57,18 +65,25 @@ impl Rules {
     }
 
     pub fn apply(&self, mut definition: Definition) -> Result<Definition> {
+        let spaced = definition
+            .features
+            .iter()
+            .map(|feature| feature.name.clone())
+            .filter(|name| name.contains(' '))
+            .collect_vec();
+        let names = |lists| split_among(lists, |piece| spaced.iter().any(|name| name == piece));
         if !self.include_features.is_empty() {
             definition.features.iter_mut().for_each(|feature| feature.varied = false);
         }
-        for name in split_names(&self.include_features) {
+        for name in names(&self.include_features) {
             definition.feature(name)?.varied = true;
         }
         let has_default = definition.feature("default").is_ok();
         let is_real = |name: &&str| has_default || *name != "default";
-        for name in split_names(&self.exclude_features).filter(is_real) {
+        for name in names(&self.exclude_features).filter(is_real) {
             definition.feature(name)?.varied = false;
         }
-        for name in split_names(&self.features) {
+        for name in names(&self.features) {
             if is_real(&name) {
                 definition.feature(name)?.always = true;
             } else {
@@ -84,8 +99,8 @@ impl Rules {
         ];
         for (flag, lists, combine) in groups {
             for list in lists.chunks(1) {
-                let formula = combine(Formula::each(split_names(list).unique().map(str::to_owned)));
-                definition.rules.push(Rule { text: format!("{flag} {}", split_names(list).format(",")), formula });
+                let formula = combine(Formula::each(names(list).unique().map(str::to_owned)));
+                definition.rules.push(Rule { text: format!("{flag} {}", names(list).format(",")), formula });
             }
         }
         self.constraint.iter().try_fold(definition, |definition, text| definition.rule(text))

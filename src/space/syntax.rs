@@ -38,7 +38,7 @@ pub fn parse_rule(text: &str) -> Result<Named> {
 /// A name as it must be written in a rule.
 pub fn quote_name(name: &str) -> String {
     let plain = name.chars().all(is_name_char) && !["and", "or", "not"].contains(&name);
-    if plain { name.to_owned() } else { format!("\"{name}\"") }
+    if plain { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }
 
 fn is_name_char(c: char) -> bool {
@@ -76,8 +76,9 @@ fn join(mut parts: Vec<Named>, many: fn(Vec<Named>) -> Named) -> Named {
 fn negation(input: &mut &str) -> Parsed<Named> {
     let sign = alt(("!", bare_name.verify(|name: &str| name == "not")));
     let signs: usize = repeat(0.., preceded(multispace0, sign)).parse_next(input)?;
-    let name =
-        alt((delimited('"', take_till(1.., '"'), '"'), bare_name)).map(|name: &str| Formula::On(name.to_owned()));
+    // Inside quotes, a quote is written twice.
+    let quoted = repeat(1.., delimited('"', take_till(0.., '"'), '"')).map(|parts: Vec<&str>| parts.join("\""));
+    let name = alt((quoted.verify(|name: &String| !name.is_empty()), bare_name.map(str::to_owned))).map(Formula::On);
     let atom = preceded(multispace0, alt((delimited('(', relation, (multispace0, ')')), name))).parse_next(input)?;
     Ok(if signs % 2 == 1 { !atom } else { atom })
 }

@@ -2,6 +2,7 @@
 
 pub mod fingerprint;
 pub mod journal;
+pub mod sources;
 
 use crate::error::{At, Result, refuse};
 use crate::study::Findings;
@@ -14,6 +15,8 @@ use std::path::{Path, PathBuf};
 /// The version of every file that is stored.
 pub const FORMAT: u32 = 1;
 const LOCK: &str = ".fourier-lock";
+/// The folder beside the manifest under which output goes by default.
+pub const DEFAULT_OUT: &str = "fourier.out";
 pub const MODEL: &str = "model.json";
 pub const PAGE: &str = "report.html";
 pub const LOGS: &str = "logs";

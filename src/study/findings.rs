@@ -3,7 +3,7 @@
 use super::fitted::Fitted;
 use super::session::{Limit, Session};
 use crate::error::Result;
-use crate::oracle::Stage;
+use crate::oracle::{Stage, Unmeasurable};
 use crate::space::{Config, Literal, Space};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -37,15 +37,6 @@ pub struct Findings {
 pub struct Failed {
     pub config: Config,
     pub stage: Stage,
-    pub reason: String,
-}
-
-/// A feature that cannot really be turned off in this subject.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Unmeasurable {
-    pub feature: String,
-    /// Whether some of its work can still be measured.
-    pub partly: bool,
     pub reason: String,
 }
 

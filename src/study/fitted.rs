@@ -1,26 +1,18 @@
-//! One metric's model, with what is claimed about it and what is read from it.
+//! One metric's model, with its measurements and what is claimed about it.
 
-use super::cause::Verdicts;
-use super::findings::Failed;
+use super::explain::{Effect, Spectrum};
 use super::ledger::Metric;
 use super::track::Track;
 use crate::certificate::Certificate;
-use crate::error::Result;
-use crate::model::effects::{Derivative, Terrain};
-use crate::model::spectrum::Coefficient;
-use crate::model::steps::Steps;
 use crate::model::walsh::Series;
 use crate::model::{Blend, Effort, Learner, known_or};
 use crate::random::stream;
-use crate::space::{Config, Domain, Formula, Literal, Space};
+use crate::space::{Config, Literal};
 use crate::stats::{extent, mean};
 use itertools::Itertools;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-
-const SURVEY: usize = 4096;
-const COEFFICIENTS: usize = 12;
 
 #[derive(Serialize, Deserialize)]
 pub struct Fitted {
@@ -51,43 +43,6 @@ pub enum Predictor {
     Bayesian(Blend),
     /// From Algorithm 1.
     Series(Series),
-}
-
-/// The largest Fourier coefficients but for the constant.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Spectrum {
-    pub of_logarithm: bool,
-    pub terms: Vec<Coefficient>,
-}
-
-/// The average change from turning one option on, or the further change from turning several on together.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Effect {
-    pub options: Vec<usize>,
-    /// Other options that the rules make change along with these.
-    pub along: Vec<Literal>,
-    pub change: f64,
-    pub low: f64,
-    pub high: f64,
-    pub verdict: Verdict,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Matters,
-    /// It helps in some configurations and hurts in others.
-    Depends,
-    /// The interval includes no effect, but also one that is large beside the others.
-    Unclear,
-    Negligible,
-}
-
-impl Effect {
-    /// A size by which doubling and halving are equal.
-    pub fn size(&self, relative: bool) -> f64 {
-        if relative { self.change.ln_1p().abs() } else { self.change.abs() }
-    }
 }
 
 impl Fitted {
@@ -126,11 +81,12 @@ impl Fitted {
         const FOLDS: usize = 10;
         /// Folds are run until they have held out this many rows.
         const ENOUGH: usize = 150;
+        const LARGEST_FOLD: usize = 4096;
         let fit = |data: &[(Config, f64)], effort| Learner::new(width).fit(data, effort).extrapolating();
         let model = (!data.is_empty()).then(|| fit(&data, Effort::Thorough))?;
         let mut shuffled = data.clone();
         shuffled.shuffle(&mut stream(0, "folds", 0));
-        let size = data.len().div_ceil(FOLDS).min(SURVEY);
+        let size = data.len().div_ceil(FOLDS).min(LARGEST_FOLD);
         let starts =
             (0..data.len()).step_by(size).take(if data.len() < 2 { 0 } else { ENOUGH.div_ceil(size) }).collect_vec();
         let forecasts = starts.into_par_iter().flat_map_iter(|start| {
@@ -174,113 +130,5 @@ impl Fitted {
     /// `sign` is 1 where less is better, and −1 where more is.
     pub fn best_seen(&self, sign: f64) -> &(Config, f64) {
         crate::stats::least(&self.data, |(_, value)| sign * value).expect("a model has data")
-    }
-
-    /// Adds the effects and the spectrum. `successes` are the configurations that gave any metric.
-    pub(super) fn explained(
-        mut self,
-        space: &Space,
-        domain: &Domain,
-        successes: &[&Config],
-        failed: &[Failed],
-    ) -> Result<Fitted> {
-        let (present, absent): (Vec<Config>, Vec<Config>) =
-            successes.iter().copied().cloned().partition(|config| self.measurement(config).is_some());
-        let shared = |literal: &Literal| present.iter().all(|config| config.meets(&[*literal]));
-        if !absent.is_empty() {
-            self.exists_when =
-                Some(Verdicts { good: absent, bad: present.clone() }.simplest_cause(&present[0], space.width()))
-                    .filter(|cause| cause.iter().all(shared))
-                    .unwrap_or_default();
-        }
-        let domain = if self.exists_when.is_empty() {
-            domain.clone()
-        } else {
-            domain.narrowed(Formula::all_of(&self.exists_when))?
-        };
-        let refitted;
-        let model = match &self.predictor {
-            Predictor::Bayesian(blend) => &blend.last,
-            Predictor::Series(_) => {
-                refitted = Learner::new(space.width()).fit(&self.data, Effort::Quick);
-                &refitted
-            }
-        };
-        let mut random = stream(0, "effects", 0);
-        let mut survey = domain.survey(SURVEY, &mut random);
-        survey.shuffle(&mut random);
-        let derivatives = model.derivatives(&Terrain {
-            steps: Steps {
-                width: space.width(),
-                complete: survey.len() as f64 >= domain.count(),
-                survey: &survey,
-                defaults: &space.defaults,
-                is_valid: &|config| domain.contains(config) && !failed.iter().any(|failed| failed.config == *config),
-            },
-            exact: &|config| self.measurement(config).filter(|_| self.metric.noise == 0.0),
-            relative: self.relative,
-            noise: self.metric.noise,
-        });
-        self.spectrum = match &self.predictor {
-            Predictor::Bayesian(_) => {
-                let (terms, of_logarithm) = model.spectrum(COEFFICIENTS);
-                Spectrum { of_logarithm, terms }
-            }
-            Predictor::Series(series) => Spectrum { of_logarithm: false, terms: series.largest(COEFFICIENTS) },
-        };
-        self.effects = self.judge(derivatives);
-        Ok(self)
-    }
-
-    /// Every option's effect, and the interactions that matter.
-    fn judge(&self, derivatives: Vec<Derivative>) -> Vec<Effect> {
-        let (low, high) = self.range();
-        let typical = crate::stats::median(self.data.iter().map(|(_, value)| *value));
-        let (spread, noise) = if self.relative {
-            ((high / low).ln(), self.metric.noise / typical)
-        } else {
-            (high - low, self.metric.noise)
-        };
-        // Too small to act on: 1%, less for an exact metric that hardly varies, and never far under the noise.
-        let slight = if !self.relative {
-            spread / 100.0
-        } else if noise > 0.0 {
-            0.01
-        } else {
-            (spread / 50.0).min(0.01)
-        }
-        .max(noise / 2.0);
-        let matters = |derivative: &Derivative| derivative.mean.abs() > derivative.margin.max(slight);
-        let largest =
-            extent(derivatives.iter().filter(|derivative| matters(derivative)).map(|derivative| derivative.mean.abs()))
-                .1;
-        let effect = |derivative: &Derivative| {
-            let verdict = if matters(derivative) {
-                Verdict::Matters
-            } else if derivative.swing > (3.0 * noise).max(5.0 * slight).max(2.0 * derivative.margin) {
-                Verdict::Depends
-            } else if derivative.mean.abs() + derivative.margin > (5.0 * slight).max(largest / 5.0).max(3.0 * noise) {
-                Verdict::Unclear
-            } else {
-                Verdict::Negligible
-            };
-            let at = |offset: f64| {
-                if self.relative { (derivative.mean + offset).exp_m1() } else { derivative.mean + offset }
-            };
-            let along = derivative.toggles.iter().flat_map(|toggle| &toggle.after[1..]).copied().collect();
-            Effect {
-                options: derivative.toggles.iter().map(|toggle| toggle.option).collect(),
-                along,
-                change: at(0.0),
-                low: at(-derivative.margin),
-                high: at(derivative.margin),
-                verdict,
-            }
-        };
-        let effects = derivatives
-            .iter()
-            .map(effect)
-            .filter(|effect| effect.options.len() == 1 || effect.verdict == Verdict::Matters);
-        effects.sorted_by(|a, b| b.size(self.relative).total_cmp(&a.size(self.relative))).collect()
     }
 }

@@ -2,11 +2,12 @@
 
 use super::ledger::{Ledger, Metric, Outcome, Protocol, Record};
 use super::rounds::{Rounds, Series};
-use crate::error::Result;
-use crate::oracle::{Attempt, Oracle, Prepared, Reading, convert};
+use crate::error::{Result, refuse};
+use crate::oracle::{Attempt, Oracle, Prepared, Reading};
 use crate::random::stream;
 use crate::space::Config;
 use crate::stats::{extent, median};
+use crate::units::convert;
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
@@ -76,10 +77,16 @@ fn look_up(ledger: &mut Ledger, oracle: &mut dyn Oracle, configs: &[Config]) -> 
     for config in configs {
         let readings = oracle
             .run(config)?
-            .and_then(Reading::all_finite)
+            .and_then(Reading::all_usable)
             .map_err(|failure| crate::Error::Unmeasurable(failure.reason))?;
-        declare_once_only(ledger, &readings.iter().collect_vec())?;
-        let values = readings.into_iter().map(|reading| (reading.name, reading.value)).collect();
+        if ledger.successes().next().is_none() {
+            declare_once_only(ledger, &readings.iter().collect_vec())?;
+        }
+        let values: BTreeMap<_, _> = readings.into_iter().map(|reading| (reading.name, reading.value)).collect();
+        // The bound for recorded values rests on there being no gaps.
+        if !values.keys().eq(ledger.metrics().iter().map(|metric| &metric.name).sorted()) {
+            refuse!("an oracle with recorded values must give the same metrics for every configuration");
+        }
         record(ledger, config, Outcome::Measured { values, identity: None })?;
     }
     Ok(())

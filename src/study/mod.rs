@@ -3,6 +3,7 @@
 pub mod best;
 mod broken;
 mod cause;
+mod explain;
 mod findings;
 mod fit;
 mod fitted;
@@ -16,9 +17,10 @@ mod session;
 pub mod shard;
 pub mod track;
 
-pub use findings::{Failed, Findings, Unmeasurable};
+pub use explain::{Effect, Spectrum, Verdict};
+pub use findings::{Failed, Findings};
 pub use fit::fit;
-pub use fitted::{Effect, Fitted, Predictor, Spectrum, Verdict};
+pub use fitted::{Fitted, Predictor};
 pub use learn::Goal;
 pub use paper::Paper;
 pub use session::{Limit, MAX_OPTIONS, Session, Status};

@@ -62,7 +62,9 @@ impl Session<'_> {
         if paper.first_round(self.space.domain.count(), width, goal) < self.space.domain.count() {
             check_size(width, paper.max_degree)?;
         }
-        self.pilot(0)?;
+        // No rule is inferred here, since one would change the set that the samples are uniform over.
+        self.measure_plans()?;
+        self.measure_all(std::slice::from_ref(&self.space.defaults))?;
         // A rerun draws the same samples, so it is the same attempt, and finds them measured.
         let mut random = stream(self.seed, "paper", 0);
         let (mut learning, mut drawn) = (Vec::new(), 0);
@@ -175,7 +177,8 @@ impl Session<'_> {
     }
 
     fn measure_all(&mut self, configs: &[Config]) -> Result<bool> {
-        let open = configs.iter().filter(|config| self.ledger.is_open(config)).unique().collect_vec();
+        let configs = configs.iter().filter(|config| self.ledger.domain().contains(config)).collect_vec();
+        let open = configs.iter().copied().filter(|config| self.ledger.is_open(config)).unique().collect_vec();
         let expected = self.ledger.tried() + open.len();
         for batch in open.chunks(if self.oracle.is_recorded() { usize::MAX } else { 16 }) {
             if self.limit().is_some() {
@@ -189,7 +192,6 @@ impl Session<'_> {
                 .map(|&config| config.clone())
                 .collect();
             self.ledger.append(super::ledger::Record::Plan(Plan { chosen, ..self.plan() }))?;
-            // A rule inferred now would change the set that the samples are uniform over.
             self.measure_plans()?;
         }
         Ok(configs.iter().all(|config| self.ledger.outcome(config).is_some()))

@@ -1,10 +1,11 @@
 //! Runs a batch in shuffled rounds, and corrects each run by the reference runs around it.
 
 use crate::error::{Error, Result};
-use crate::oracle::{Attempt, Failure, Oracle, Reading, convert};
+use crate::oracle::{Attempt, Failure, Oracle, Reading};
 use crate::random::Random;
 use crate::space::Config;
 use crate::stats::{mean, median, quantile};
+use crate::units::convert;
 use itertools::Itertools;
 use rand::seq::SliceRandom;
 use std::collections::{BTreeMap, HashMap};
@@ -85,7 +86,7 @@ impl Rounds {
     }
 
     fn run(&mut self, config: &Config, as_reference: bool, oracle: &mut dyn Oracle) -> Result<Attempt<()>> {
-        let readings = match oracle.run(config)?.and_then(Reading::all_finite) {
+        let readings = match oracle.run(config)?.and_then(Reading::all_usable) {
             Ok(readings) => readings,
             Err(failure) => return Ok(Err(failure)),
         };

@@ -3,8 +3,9 @@
 use super::Session;
 use super::ledger::{Ledger, Metric, Outcome, Plan, Record};
 use crate::error::{Result, refuse};
-use crate::oracle::{Stage, convert};
+use crate::oracle::Stage;
 use crate::space::{Config, Space};
+use crate::units::convert;
 use itertools::Itertools;
 use std::collections::{HashMap, HashSet};
 

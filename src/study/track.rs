@@ -156,7 +156,7 @@ impl Track {
     /// The size and the δ of the sample that a proof needs, unless the pool is small enough to list.
     fn sample(&self, domain: &Domain, gamma: f64, delta: f64) -> Option<(usize, f64)> {
         let size = (PROBES_AT_GAMMA_ONE / gamma).min(400_000.0) as usize;
-        (domain.count() > (size + self.tried.len()) as f64).then(|| (size, delta_of_look(delta, self.tried.len())))
+        (domain.count() > (size + self.tried.len()) as f64).then(|| (size, delta_of_look(delta, self.plans_done)))
     }
 
     /// How far the final model moves from the last one towards the staked models' mean. Moving tightens the bound in

@@ -214,3 +214,46 @@ fn a_configuration_that_no_longer_runs_is_a_failure() {
         .exits(1)
         .says("`d` on and `e` on: worked before, and now fails: exit status 1");
 }
+
+#[test]
+fn a_slow_configuration_that_fails_at_first_is_still_timed() {
+    let cold = "if [ \"$a$b\" = 11 ]; then echo >> \"$CLOCK\"; [ $(wc -l < \"$CLOCK\") -gt 3 ]; fi";
+    let sandbox = committed(Sandbox::package(&empty_features("a b")).with("run.sh", script("100")))
+        .with("run.sh", format!("{}; {cold}", script("100 + 900*a*b")));
+    let mut command = sandbox.command("check --base HEAD", CHECK);
+    Ran::of(command.env("CLOCK", sandbox.root.join("../clock")))
+        .exits(1)
+        .says("`a` on and `b` on: cost is 900% higher");
+}
+
+#[test]
+fn a_pass_needs_the_defaults_to_be_clean() {
+    let wobbling =
+        "t=100; [ $FOURIER_FEATURES = new ] && echo >> \"$CLOCK\" && t=$((60 + $(wc -l < \"$CLOCK\") % 2 * 100))";
+    let sandbox = committed(Sandbox::package(&empty_features("a")).with("run.sh", "echo fourier: t=100"))
+        .with("run.sh", format!("{wobbling}; echo fourier: t=$t"))
+        .with("Cargo.toml", manifest("app", &format!("{}default = ['new']", empty_features("a new"))));
+    let mut command = sandbox.command("check --base HEAD", CHECK);
+    Ran::of(command.env("CLOCK", sandbox.root.join("../clock"))).exits(3).says("Noise left 1 configuration");
+}
+
+#[test]
+fn equal_executables_are_timed_beside_changed_data() {
+    let code = program("std::fs::read_to_string(\"work.txt\").unwrap().len()");
+    let sandbox =
+        committed(Sandbox::package("").with("src/main.rs", code).with("work.txt", "1")).with("work.txt", "12");
+    sandbox.run("check --base HEAD --bin app").exits(1).says("cost is 100% higher");
+}
+
+#[test]
+fn a_pass_claims_no_more_than_was_checked() {
+    let most_rows = itertools::join(table(8, |_| 112.4).lines().take(1 + 192), "\n");
+    let sandbox = Sandbox::new().with("old.csv", table(8, |_| 100.0)).with("new.csv", most_rows);
+    sandbox
+        .run("check --table new.csv --base-table old.csv --threshold 12.49% --share 10.4%")
+        .exits(0)
+        .says("under 10.4% of configurations are more than 12.49% worse, among those that both revisions have")
+        .says("Not checked: about 25% of the base's configurations");
+    sandbox.write("new.csv", table(8, |_| 0.0));
+    sandbox.run("check --table new.csv --base-table old.csv --threshold 200% --higher-is-better").exits(1);
+}

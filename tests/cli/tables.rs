@@ -154,5 +154,65 @@ fn a_file_that_is_wrong_or_ambiguous_names_the_row_and_the_cause() {
     refusal(&table(4, cost).replacen("\n1,", "\nture,", 1)).says("line 3, column `f0`: `ture` is neither on nor off");
     refusal("c,t\ngz,1\nxz,2\nGz,3\ngz,4\n").says("line 4, column `c`: `Gz` may be the same value as `gz`");
     refusal("t,a,b\n1.5,0,0\n2.5,0,1\n3.5,1,0\n").says("`b`, looks like an option, and `t` like a measurement");
+    refusal("a,t\n0,1\n1,1e200\n").says("line 3, column `t`: `1e200` is outside the limits");
     refusal("").says("expected a header");
+}
+
+/// A table of scattered rows of 24 options, hardly any two of which are one step apart.
+fn scattered(rows: u64) -> String {
+    let row = |index: u64| {
+        let mut random = cargo_fourier::random::stream(index, "row", 0);
+        let bits: Vec<f64> = (0..24).map(|_| f64::from(rand::RngExt::random::<bool>(&mut random))).collect();
+        format!(
+            "{},{}\n",
+            itertools::join(&bits, ","),
+            cost(&bits) * bits[4..10].iter().map(|bit| 1.0 + 0.1 * bit).product::<f64>()
+        )
+    };
+    (0..24).map(|option| format!("f{option},")).chain(["cost\n".to_owned()]).chain((0..rows).map(row)).collect()
+}
+
+#[test]
+fn a_table_that_samples_a_large_space_gives_each_options_own_effect() {
+    let sandbox = Sandbox::new().with("t.csv", scattered(1500));
+    let found = &sandbox.run("--table t.csv --json").json()["metrics"][0];
+    assert_near(change(found, &["f0"]), -0.4, 0.01);
+    assert!(
+        found["effects"].as_array().unwrap().iter().all(|effect| effect["along"] == json!({ "on": [], "off": [] }))
+    );
+}
+
+#[test]
+fn the_spectrum_of_a_large_fit_covers_every_option_that_matters() {
+    let fitted = Sandbox::new().with("t.csv", scattered(1500)).run("fit t.csv --json").json();
+    let terms = fitted["metrics"][0]["spectrum"]["terms"].as_array().unwrap();
+    let singles = terms.iter().filter(|term| term["features"].as_array().unwrap().len() == 1);
+    assert!(singles.count() >= 8, "{terms:?}");
+}
+
+#[test]
+fn one_stray_pair_of_rows_does_not_stand_for_an_option() {
+    // `zip` comes with `level` in every row but one, which was measured on a bad day.
+    let row = |index: u32| {
+        format!(
+            "{},{1},{1},{2}\n",
+            itertools::join((0..7).map(|bit| index >> bit & 1), ","),
+            index >> 7,
+            100 + 10 * (index >> 7)
+        )
+    };
+    let rows: String = (0..256).map(row).collect();
+    let sandbox = Sandbox::new().with("t.csv", format!("a,b,c,d,e,f,g,zip,level,t\n{rows}0,0,0,0,0,0,0,1,0,500\n"));
+    sandbox.run("fit t.csv").exits(0).says("zip (with level) +10%");
+}
+
+#[test]
+fn names_with_spaces_and_quotes_can_be_given_in_flags() {
+    let sandbox = Sandbox::new()
+        .with("t.csv", table(3, |bits| 1.0 + bits[0] + 2.0 * bits[1]).replace("f0,f1", "use cache,\"5\"\" disk\""));
+    sandbox.run("--table t.csv").exits(0);
+    sandbox.run_with("predict --features", &["use cache,f2"]).says("cost: 2.00");
+    assert_eq!(sandbox.run_with("best --json --table t.csv --require", &["use cache"]).json()["value"], 2.0);
+    let flags = ["--skip", "use cache", "--constraint", r#""5"" disk" -> f2"#];
+    assert_eq!(sandbox.run_with("space --json --table t.csv", &flags).json()["space"]["size"], "3");
 }

@@ -134,3 +134,48 @@ fn a_value_that_is_taken_once_does_not_confirm_itself() {
     };
     assert!(alarms(1.099) <= 10 && alarms(1.4) == 200);
 }
+
+/// Regressed draws near the threshold take the most rounds, so they meet the most failures.
+#[test]
+fn a_flaky_base_hides_no_regression() {
+    let (space, policy) = (space(12), Policy { share: 0.2, ..Policy::default() });
+    let passes = (0..200).into_par_iter().filter(|&seed| {
+        let [mut failing, mut noise] = [0, 1].map(|side| stream(seed, "flaky", side));
+        let mut base = crate::Program(move |_: &Config| failing.random_bool(0.6).then_some(1.0));
+        let mut new = crate::Program(move |config: &Config| {
+            Some(if scramble(config, seed) < 0.2 && noise.random_bool(0.55) { 2.0 } else { 1.0 })
+        });
+        Gate::new([&space, &space], [&mut base, &mut new], policy.clone(), seed).judge().unwrap().verdict
+            == Verdict::Pass
+    });
+    // The promise is 10 of 200; this allows for two standard deviations.
+    assert!(passes.count() <= 16);
+}
+
+/// All configurations share their slow compilation unit, and so the error of its one timing.
+#[test]
+fn an_error_that_all_draws_share_passes_no_more_often_than_delta() {
+    struct Shared(f64, u64);
+    impl Oracle for Shared {
+        fn run(&mut self, _: &Config) -> Result<Attempt<Vec<Reading>>> {
+            Ok(Ok(vec![]))
+        }
+
+        fn prepare(&mut self, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
+            let value = |config| if scramble(config, self.1) < 0.2 { self.0 } else { 0.5 };
+            let readings =
+                |config| vec![Reading { imprecision: 0.03, ..Reading::new("build-time", "ns", value(config)) }];
+            Ok(configs.iter().map(|config| Ok(Prepared { identity: None, readings: readings(config) })).collect())
+        }
+    }
+    const RUNS: u64 = 1000;
+    let (space, policy) = (space(12), Policy { share: 0.2, delta: 0.2, ..Policy::default() });
+    let passes = (0..RUNS).into_par_iter().filter(|&seed| {
+        let error = 0.03 * 2_f64.sqrt() * Normal::standard().inverse_cdf((seed as f64 + 0.5) / RUNS as f64);
+        let oracles: [&mut dyn Oracle; 2] = [&mut Shared(1.0, seed), &mut Shared(1.101 * error.exp(), seed)];
+        let mut gate = Gate::new([&space, &space], oracles, policy.clone(), seed);
+        gate.budget = gate.needed() + 1;
+        gate.judge().unwrap().verdict == Verdict::Pass
+    });
+    assert!(passes.count() as f64 <= 0.2 * RUNS as f64);
+}

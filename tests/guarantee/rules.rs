@@ -1,7 +1,7 @@
 //! One test for each rule that the proof needs.
 
 use crate::{Program, distance, scramble, smooth, space};
-use cargo_fourier::certificate::{Bet, Draw, History, Tally, delta_of_look, loss, mean_limit};
+use cargo_fourier::certificate::{Bet, Draw, History, THETAS, Tally, delta_of_look, loss, mean_limit};
 use cargo_fourier::random::stream;
 use cargo_fourier::stats::mean;
 use cargo_fourier::study::ledger::{Ledger, Outcome, Plan, Record};
@@ -170,7 +170,7 @@ fn an_inferred_rule_discounts_the_draws_before_it() {
 
 #[test]
 fn the_norm_is_paid_for_with_slivers_of_delta_that_sum() {
-    assert!((0..100_000).map(|tried| delta_of_look(0.05, tried)).sum::<f64>() <= 0.05 * 0.01);
+    assert!((0..100_000).map(|batches| delta_of_look(0.05, batches)).sum::<f64>() * f64::from(THETAS) <= 0.05 * 0.01);
     // A share 0.001 of the largest value would be missed by 1,000 samples in 37% of tries.
     assert!(mean_limit(&[0.0; 1000], 4.0, 0.3) > 4.0 * 0.001);
     let misses = (0..300).filter(|&seed| {
@@ -211,4 +211,24 @@ fn the_norm_is_that_of_the_very_model_that_is_saved() {
     assert!(predictions.into_iter().all(|value| (low - 1e-12..=high + 1e-12).contains(&value)));
     assert!(saved.data.iter().all(|(config, value)| saved.predict(std::slice::from_ref(config)) == [*value]));
     assert!(mean(track.forecasts.iter().map(|(predicted, value)| loss(predicted - value, high - low))) > 1e-3);
+}
+
+#[test]
+fn a_rerun_of_the_papers_algorithm_is_the_same_attempt_though_some_sets_fail() {
+    let space = space(14);
+    let mut oracle =
+        Program(|config: &Config| (!config.meets(&[(3, true), (4, true), (5, true)])).then(|| smooth(config)));
+    let mut session = Session { budget: 800, ..Session::new(&space, &mut oracle) };
+    let paper = cargo_fourier::study::Paper::default();
+    session.follow_paper(paper, Goal { gamma: 0.9, delta: 0.5 }).unwrap();
+    session.budget = usize::MAX;
+    let [first, second] = [(); 2].map(|()| session.follow_paper(paper, Goal { gamma: 0.9, delta: 0.5 }).unwrap());
+    assert!(first.broken.is_empty() && !first.failed.is_empty());
+    assert_eq!((second.reused, second.measured), (first.measured, first.measured));
+}
+
+#[test]
+fn the_floor_is_the_exact_number_of_draws_that_could_miss_a_hidden_share() {
+    let fewest = |size| cargo_fourier::certificate::fewest_draws(size, 0.15, 0.05);
+    assert_eq!([1.0, 10.0, 256.0, 1e300].map(fewest), [1.0, 10.0, 66.0, 79.0]);
 }

@@ -1,16 +1,16 @@
 //! Builds one configuration, checks what was really built, and keeps it ready to run.
 
-use super::helpers::{self, CAPTURE, CAPTURED, STOPWATCH, TIMES};
+use super::helpers::{self, CAPTURE, STOPWATCH, TIMES};
 use super::knobs::Request;
+use super::messages::Messages;
 use super::project::{Kind, Platform, Project, Target};
 use super::resolver::Resolver;
 use super::stash::{Built, Stash};
 use crate::error::{At, Result};
-use crate::oracle::process::{End, Finished, Invocation, Usage, Watch, link, own_path};
+use crate::oracle::process::{End, Invocation, Usage, Watch, link, own_path};
 use crate::oracle::{Attempt, BUILD_TIMEOUT, Failure, Reading, Stage};
 use crate::space::{Config, Space};
-use cargo_metadata::diagnostic::DiagnosticLevel;
-use cargo_metadata::{Artifact, BuildScript, Message, PackageId};
+use cargo_metadata::{Artifact, PackageId};
 use itertools::Itertools;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -39,40 +39,6 @@ pub struct Build {
     pub usage: Usage,
     /// Each package that was compiled anew.
     pub compiled: Vec<PackageId>,
-}
-
-/// What Cargo printed.
-#[derive(Default)]
-struct Messages {
-    artifacts: Vec<Artifact>,
-    scripts: Vec<BuildScript>,
-    errors: Vec<String>,
-    rendered: String,
-    captured: Option<Invocation>,
-}
-
-impl Messages {
-    fn read(stdout: &str) -> Messages {
-        let mut all = Messages::default();
-        for message in Message::parse_stream(stdout.as_bytes()).flatten() {
-            match message {
-                Message::CompilerArtifact(artifact) => all.artifacts.push(artifact),
-                Message::BuildScriptExecuted(script) => all.scripts.push(script),
-                Message::CompilerMessage(note)
-                    if matches!(note.message.level, DiagnosticLevel::Error | DiagnosticLevel::Ice) =>
-                {
-                    all.rendered.extend(note.message.rendered);
-                    all.errors.push(note.message.message);
-                }
-                Message::TextLine(line) => {
-                    all.captured =
-                        line.strip_prefix(CAPTURED).and_then(|json| serde_json::from_str(json).ok()).or(all.captured)
-                }
-                _ => {}
-            }
-        }
-        all
-    }
 }
 
 impl Builder {
@@ -161,7 +127,7 @@ impl Builder {
         let result = match if finished.usage.end == End::Code(0) {
             self.verify(config, &messages)
         } else {
-            Err(failure(&finished, &messages)?)
+            Err(messages.failure(&finished)?)
         } {
             Ok(subject) => Ok(self.keep(config, subject, &messages, &call)?),
             Err(failure) => Err(failure),
@@ -275,39 +241,4 @@ fn size(subject: &Artifact, artifacts: &[Artifact]) -> Result<u64> {
             .collect(),
     };
     files.iter().map(|file| file.metadata().map(|metadata| metadata.len()).at(file)).sum()
-}
-
-/// Why a build failed. A fault of the machine is not the feature set's, so it ends the study and is not recorded.
-fn failure(finished: &Finished, messages: &Messages) -> Result<Failure> {
-    let output = format!("{}{}", messages.rendered, finished.stderr);
-    let faults = [
-        "No space left on device",
-        "Disk quota exceeded",
-        "signal: 9, SIGKILL",
-        "failed to download",
-        "Read-only file system",
-    ];
-    if let Some(line) = output.lines().find(|line| faults.iter().any(|fault| line.contains(fault))) {
-        return Err(crate::Error::Unmeasurable(format!("the build could not go on: {}", line.trim())));
-    }
-    let lines = || finished.stderr.lines().map(str::trim).filter(|line| !line.is_empty());
-    let panic = lines()
-        .skip_while(|line| !line.contains("panicked at"))
-        .nth(1)
-        .map(|line| format!("a build script panicked: {line}"));
-    let cargo_error = || lines().find_map(|line| line.strip_prefix("error: ")).map(str::to_owned);
-    let reason = messages
-        .errors
-        .first()
-        .cloned()
-        .or(panic)
-        .or_else(cargo_error)
-        .unwrap_or_else(|| format!("Cargo ended with {:?}", finished.usage.end));
-    // `cargo check` neither links nor evaluates the constants of generic code.
-    let stage = if reason.starts_with("linking with") || reason.starts_with("evaluation") {
-        Stage::Link
-    } else {
-        Stage::Compile
-    };
-    Ok(Failure { stage, reason: format!("does not build: {:.200}", reason.lines().next().unwrap_or("")), output })
 }

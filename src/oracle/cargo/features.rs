@@ -5,8 +5,8 @@ use super::project::{Project, Target};
 use super::resolver::{Entry, Resolver};
 use super::{forced, foreign};
 use crate::error::{Error, Result, unknown};
+use crate::oracle::Unmeasurable;
 use crate::space::{Definition, Feature, Formula, Rule, Rules, Space, split_names};
-use crate::study::Unmeasurable;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 

@@ -3,9 +3,9 @@
 use super::project::{Kind, Project, Target};
 use super::resolver::{Entry, Node, Resolver, key};
 use crate::error::Result;
+use crate::oracle::Unmeasurable;
 use crate::space::Definition;
-use crate::store::fingerprint::{is_code, source_files};
-use crate::study::Unmeasurable;
+use crate::store::sources::{is_code, source_files};
 use cargo_metadata::{Dependency, DependencyKind, Package, PackageId};
 use itertools::Itertools;
 use std::collections::{BTreeSet, HashMap};

@@ -1,5 +1,6 @@
 //! Target folders to build in. Cargo locks one while it builds, so building several configurations at once takes several.
 
+use super::OnBuild;
 use super::build::{Build, Builder};
 use super::stash::Built;
 use crate::error::{At, Result};
@@ -26,6 +27,7 @@ pub struct Lanes {
     /// How often each package has been compiled since it was last cleaned.
     variants: HashMap<PackageId, usize>,
     size_when_clean: Option<u64>,
+    on_build: OnBuild,
 }
 
 pub fn disk_use(dir: &Path) -> u64 {
@@ -38,11 +40,11 @@ pub fn disk_use(dir: &Path) -> u64 {
 }
 
 impl Lanes {
-    pub fn new(dir: PathBuf, jobs: Option<isize>, cap: u64) -> Lanes {
+    pub fn new(dir: PathBuf, jobs: Option<isize>, cap: u64, on_build: OnBuild) -> Lanes {
         let all = std::thread::available_parallelism().map_or(1, usize::from);
         let cores =
             jobs.map_or(all, |jobs| if jobs > 0 { jobs as usize } else { all.saturating_add_signed(jobs).max(1) });
-        Lanes { dir, cores, cap, busy: vec![], variants: HashMap::new(), size_when_clean: None }
+        Lanes { dir, cores, cap, busy: vec![], variants: HashMap::new(), size_when_clean: None, on_build }
     }
 
     pub fn lane(&self, index: usize) -> PathBuf {
@@ -65,19 +67,22 @@ impl Lanes {
             .clamp(1, MOST_LANES)
     }
 
+    /// `configs` must be distinct.
     pub fn build_all(&mut self, builder: &Builder, configs: &[Config]) -> Result<HashMap<Config, Attempt<Built>>> {
         let mut done = HashMap::new();
-        let mut queue = configs.iter();
-        while queue.len() > 0 {
-            let count = self.count(builder).min(queue.len());
+        let queue = &Mutex::new(configs.iter().zip(1..));
+        while done.len() < configs.len() {
+            let count = self.count(builder).min(configs.len() - done.len());
+            let next = || {
+                let (config, number) = queue.lock().expect("no holder panics").next()?;
+                (self.on_build)(number, configs.len());
+                Some(config)
+            };
             let builds = if count == 1 {
-                queue
-                    .by_ref()
-                    .take(1)
-                    .map(|config| Ok((config, builder.build(config, &self.lane(0), self.cores)?)))
-                    .collect::<Result<_>>()?
+                let config = next().expect("some are left");
+                vec![(config, builder.build(config, &self.lane(0), self.cores)?)]
             } else {
-                self.build_together(builder, &mut queue, count)?
+                self.build_together(builder, &next, count)?
             };
             for (config, Build { result, usage, compiled }) in builds {
                 if count == 1 && result.is_ok() && self.size_when_clean.is_some() {
@@ -90,23 +95,22 @@ impl Lanes {
                 done.insert(config.clone(), result);
             }
         }
+        (self.on_build)(0, configs.len());
         Ok(done)
     }
 
     fn build_together<'c>(
         &self,
         builder: &Builder,
-        queue: &mut std::slice::Iter<'c, Config>,
+        next: &(impl Fn() -> Option<&'c Config> + Sync),
         count: usize,
     ) -> Result<Vec<(&'c Config, Build)>> {
         for lane in (1..count).map(|index| self.lane(index)).filter(|lane| !lane.exists()) {
             copy_lane(&self.lane(0), &lane).at(&lane)?;
         }
-        let (queue, jobs) = (&Mutex::new(queue), (2 * self.cores).div_ceil(count).min(self.cores));
+        let jobs = (2 * self.cores).div_ceil(count).min(self.cores);
         let work = |lane: PathBuf| -> Result<Vec<_>> {
-            std::iter::from_fn(|| queue.lock().expect("no holder panics").next())
-                .map(|config| Ok((config, builder.build(config, &lane, jobs)?)))
-                .collect()
+            std::iter::from_fn(next).map(|config| Ok((config, builder.build(config, &lane, jobs)?))).collect()
         };
         std::thread::scope(|scope| {
             let workers = (0..count).map(|index| scope.spawn(move || work(self.lane(index)))).collect_vec();

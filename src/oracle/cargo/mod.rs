@@ -7,6 +7,7 @@ mod foreign;
 pub mod helpers;
 pub mod knobs;
 mod lanes;
+mod messages;
 pub mod project;
 mod resolver;
 mod stash;
@@ -16,7 +17,8 @@ use super::program::Runner;
 use super::{Attempt, Oracle, Prepared, Reading, Stage, Wanted};
 use crate::error::{At, Result, refuse};
 use crate::space::{Config, Space};
-use crate::store::fingerprint::{Fingerprint, hash_files, is_code};
+use crate::store::fingerprint::Fingerprint;
+use crate::store::sources::{hash_files, is_code, is_data};
 use build::Builder;
 use itertools::Itertools;
 use lanes::Lanes;
@@ -38,7 +40,11 @@ pub struct Setup {
     pub disk_cap: u64,
     /// The folder for this project's builds.
     pub dir: PathBuf,
+    pub on_build: OnBuild,
 }
+
+/// Is told which build of how many in a batch starts, and then, with 0, that all have ended.
+pub type OnBuild = Box<dyn Fn(usize, usize) + Sync>;
 
 pub struct Cargo {
     builder: Builder,
@@ -47,6 +53,8 @@ pub struct Cargo {
     ready: HashMap<Config, Built>,
     /// The files that builds read, and their hash at the start.
     code: (Vec<PathBuf>, String),
+    /// The hash of the files that a run might read. Equal executables behave alike only beside equal data.
+    data: String,
     disk_cap: u64,
 }
 
@@ -65,19 +73,24 @@ pub fn lock_builds(dir: &Path, on_wait: impl FnOnce()) -> Result<File> {
 
 impl Cargo {
     pub fn new(project: Project, space: &Space, fingerprint: &Fingerprint, setup: Setup) -> Result<Cargo> {
-        let Setup { target, arguments, run_dir, wanted, timeout, disk_cap, dir } = setup;
+        let Setup { target, arguments, run_dir, wanted, timeout, disk_cap, dir, on_build } = setup;
         if target.kind == Kind::Lib && wanted.runs() {
             refuse!("a library cannot be run; measure it with --metric size or --metric build-time");
         }
-        let code: Vec<PathBuf> =
-            project.sources()?.into_iter().filter(|path| is_code(path)).chain([project.lockfile()]).collect();
+        let (sources, base) = (project.sources()?, project.metadata.workspace_root.as_std_path());
+        let data = hash_files(base, sources.iter().filter(|path| is_data(base, path)))?[..16].to_owned();
+        let code: Vec<PathBuf> = sources.into_iter().filter(|path| is_code(path)).chain([project.lockfile()]).collect();
         let times_units = wanted.has("build-time");
         let stash = Stash::open(
             &dir.join("stash"),
             &fingerprint.clone().with("folder", run_dir.as_os_str().as_encoded_bytes()).id(),
         )?;
-        let lanes =
-            Lanes::new(dir.join(if times_units { "timed" } else { "lanes" }), project.flags.jobs, disk_cap / 4 * 3);
+        let lanes = Lanes::new(
+            dir.join(if times_units { "timed" } else { "lanes" }),
+            project.flags.jobs,
+            disk_cap / 4 * 3,
+            on_build,
+        );
         let builder = Builder {
             platform: project.platform()?,
             project,
@@ -91,7 +104,7 @@ impl Cargo {
         };
         builder.install_helpers()?;
         let code = (code.clone(), hash_files(Path::new(""), &code)?);
-        Ok(Cargo { builder, lanes, runner: Runner::new(wanted, timeout), ready: HashMap::new(), code, disk_cap })
+        Ok(Cargo { builder, lanes, runner: Runner::new(wanted, timeout), ready: HashMap::new(), code, data, disk_cap })
     }
 
     /// Makes a built configuration runnable.
@@ -134,7 +147,7 @@ impl Oracle for Cargo {
                 .invocation(built)?
                 .map_or(Ok(Ok(vec![])), |invocation| self.runner.once(&invocation, built.harness))?;
             Ok(counted.map(|counted| Prepared {
-                identity: built.identity.clone(),
+                identity: built.identity.clone().map(|identity| identity + &self.data),
                 readings: [built.readings.clone(), counted].concat(),
             }))
         };

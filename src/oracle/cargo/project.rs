@@ -2,7 +2,8 @@
 
 use crate::error::{At, Error, Result, refuse, unknown};
 use crate::oracle::process::Invocation;
-use crate::store::fingerprint::{Fingerprint, hash_files, source_files};
+use crate::store::fingerprint::Fingerprint;
+use crate::store::sources::{hash_files, source_files};
 use cargo_metadata::{Metadata, Package, PackageId, TargetKind};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -97,6 +98,7 @@ pub struct Platform {
     rustc: cargo_config2::PathAndArgs,
     pub runner: Vec<std::ffi::OsString>,
     pub rustflags: Vec<String>,
+    pub cargo_home: Option<PathBuf>,
 }
 
 pub fn cargo_program() -> std::ffi::OsString {
@@ -186,6 +188,7 @@ impl Project {
             rustc: config.rustc().clone(),
             runner: runner.map_or(vec![], |runner| std::iter::once(runner.path.into()).chain(runner.args).collect()),
             rustflags: config.rustflags(target).map_err(bad_config)?.unwrap_or_default().flags,
+            cargo_home: config.cargo_home().map(Into::into),
         })
     }
 

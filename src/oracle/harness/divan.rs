@@ -1,6 +1,7 @@
 //! Divan's tree. It has no other output.
 
-use crate::oracle::{Reading, in_base, parse_quantity};
+use crate::oracle::Reading;
+use crate::units::{in_base, parse_quantity};
 
 pub const FLAGS: &[&str] = &["--bench", "--color=never", "--max-time=0.1"];
 

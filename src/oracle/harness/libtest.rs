@@ -1,8 +1,9 @@
 //! libtest's lines: `test NAME ... bench: 1,473.89 ns/iter (+/- 333.80)`.
 
 use crate::error::Result;
+use crate::oracle::Reading;
 use crate::oracle::process::{Invocation, Watch};
-use crate::oracle::{Reading, in_base, parse_quantity};
+use crate::units::{in_base, parse_quantity};
 use regex::Regex;
 
 pub fn read(stdout: &str) -> Result<Vec<Reading>, String> {

@@ -2,6 +2,7 @@
 
 use super::sheet::{Column, Sheet};
 use crate::error::Result;
+use crate::oracle::Reading;
 use itertools::Itertools;
 use regex::Regex;
 use std::sync::LazyLock;
@@ -73,6 +74,13 @@ impl Sheet {
             (Ok(_), Some(Ok(_))) => Err(self.complain(column, with_comma.unwrap_or(0), "could have a decimal comma or a thousands separator; save numbers with a decimal point and no separator")),
             (Err(index), other) => Err(self.complain(column, other.and_then(Result::err).unwrap_or(0).max(index), "is not a finite number")),
         }
+    }
+
+    /// The same for a metric.
+    pub fn values(&self, column: &Column) -> Result<Vec<Option<f64>>> {
+        let values = self.numbers(column)?;
+        let flawed = values.iter().enumerate().find_map(|(index, value)| Some((index, Reading::flaw((*value)?)?)));
+        flawed.map_or(Ok(values), |(index, flaw)| Err(self.complain(column, index, flaw)))
     }
 
     /// Each of a column's texts as on or off. Where only ticks are written, an empty cell is off.

@@ -1,22 +1,21 @@
 //! Recorded measurements: a row for each configuration, and a column for each option and metric.
 
 mod cells;
+mod options;
 pub mod rows;
 pub mod sheet;
 
 use super::{Attempt, Oracle, Reading};
 use crate::error::{Error, Result, refuse};
-use crate::space::{Config, Definition, Rules, Space};
+use crate::space::{Config, Rules, Space};
 use crate::stats::median;
 use cells::as_switch;
 use itertools::Itertools;
+use options::MOST_CHOICES;
 use sheet::{Column, Sheet};
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
-
-/// A column with more values than this is a measurement or a label, not a choice.
-const MOST_CHOICES: usize = 32;
 
 /// Which columns and rows to use.
 #[derive(Clone, Debug, Default)]
@@ -67,7 +66,7 @@ impl Table {
             }
         };
         let numbers: Vec<Vec<Option<f64>>> =
-            metrics.iter().map(|column| sheet.numbers(column).map_err(advice)).try_collect()?;
+            metrics.iter().map(|column| sheet.values(column).map_err(advice)).try_collect()?;
         let mut unused: Vec<&Column> = selection.ignore.iter().map(|name| sheet.column(name)).try_collect()?;
         let mut rows: Vec<usize> = (0..sheet.lines.len()).collect();
         for condition in &selection.only {
@@ -105,8 +104,13 @@ impl Table {
         let is_option = |column: &&Column| {
             !column.name.is_empty() && !metrics.iter().chain(&unused).any(|other| other.name == column.name)
         };
-        let (space, configs) =
-            options(sheet, sheet.columns.iter().filter(is_option).collect(), &mut rows, &selection.rules, &mut notes)?;
+        let (space, configs) = options::span(
+            sheet,
+            &sheet.columns.iter().filter(is_option).collect_vec(),
+            &mut rows,
+            &selection.rules,
+            &mut notes,
+        )?;
         let repeats = configs.into_iter().zip(&rows).map(|(config, &row)| (config, row)).into_group_map();
         if repeats.len() < rows.len() {
             notes.push(format!(
@@ -166,106 +170,6 @@ fn default_metric<'s>(sheet: &'s Sheet, taken: &[String], notes: &mut Vec<String
         notes.push(format!("the metric is `{}`, the last column of numbers; --metric picks another", last.name));
     }
     Ok(&last.name)
-}
-
-/// The space that the option columns span, and the configuration of each row that the rules keep.
-fn options(
-    sheet: &Sheet,
-    columns: Vec<&Column>,
-    rows: &mut Vec<usize>,
-    rules: &Rules,
-    notes: &mut Vec<String>,
-) -> Result<(Space, Vec<Config>)> {
-    // For each feature: its name, its column, and which of the column's texts turn it on.
-    let mut features: Vec<(String, &Column, Vec<bool>)> = Vec::new();
-    let mut choices = Vec::new();
-    for &column in &columns {
-        let words = column.texts.iter().filter(|text| as_switch(text).is_some()).count();
-        let others = rows
-            .iter()
-            .filter(|&&row| {
-                words > 0
-                    && words < column.texts.len()
-                    && as_switch(column.text(row)).is_none()
-                    && !column.text(row).is_empty()
-            })
-            .count();
-        // A stray word among switches is a slip, not a third value.
-        let slipped = words >= 2 && others * 10 < rows.len() && sheet.numbers(column).is_err();
-        if column.texts.iter().all(|text| text.is_empty() || as_switch(text).is_some()) || slipped {
-            features.push((column.name.clone(), column, sheet.switches(column)?));
-            continue;
-        }
-        let levels = sheet.levels(column);
-        let present = rows
-            .iter()
-            .map(|&row| column.cells[row] as usize)
-            .unique()
-            .map(|text| &levels[text])
-            .unique()
-            .take(MOST_CHOICES + 1)
-            .collect_vec();
-        // People choose small or round numbers for options.
-        let is_irregular =
-            |number: f64| number.fract() != 0.0 || number > 1000.0 && number % 100.0 != 0.0 && number % 128.0 != 0.0;
-        let irregular = present.iter().any(|level| level.parse().is_ok_and(is_irregular));
-        let redundant = || {
-            rows.iter()
-                .map(|&row| {
-                    columns
-                        .iter()
-                        .filter(|other| other.name != column.name && other.texts.len() <= MOST_CHOICES)
-                        .map(|other| other.cells[row])
-                        .collect_vec()
-                })
-                .all_unique()
-        };
-        if present.len() > MOST_CHOICES
-            || present.len() > 1 && (2 * present.len() > rows.len() || irregular) && redundant()
-        {
-            notes.push(format!(
-                "`{}` looks like a measurement or a label, so it is not an option; --metric picks a column to study",
-                column.name
-            ));
-            continue;
-        }
-        sheet.check_spelling(column, &present)?;
-        if present.len() > 1 {
-            notes.push(format!(
-                "`{}` is taken as an option with {} values; if it is a measurement, pass --ignore {0}",
-                column.name,
-                present.len()
-            ));
-        }
-        let number = |level: &str| level.parse::<f64>().unwrap_or(f64::INFINITY);
-        for level in present.into_iter().sorted_by(|a, b| number(a).total_cmp(&number(b)).then(a.cmp(b))) {
-            features.push((
-                format!("{}={level}", column.name),
-                column,
-                levels.iter().map(|other| other == level).collect(),
-            ));
-        }
-        choices.push(column.name.clone());
-    }
-    let names = features.iter().map(|(name, ..)| name.clone()).collect_vec();
-    let config =
-        |row: usize| Config::from_fn(features.len(), |index| features[index].2[features[index].1.cells[row] as usize]);
-    if *rules != Rules::default() {
-        let allowed = rules.apply(Definition::of(&names))?.build()?;
-        rows.retain(|&row| {
-            let on = config(row).ones().map(|index| names[index].clone()).collect_vec();
-            allowed.config(&on).is_ok_and(|config| allowed.domain.contains(&config) && allowed.names(&config) == on)
-        });
-        if rows.is_empty() {
-            refuse!("no row follows the rules");
-        }
-    }
-    let (mut space, configs) = Space::from_rows(&names, &rows.iter().map(|&row| config(row)).collect_vec());
-    if space.width() == 0 {
-        refuse!("no column is an option that varies between the rows");
-    }
-    space.columns = choices;
-    Ok((space, configs))
 }
 
 impl Oracle for Table {

@@ -1,8 +1,8 @@
 //! The page's figures.
 
 use super::plot::{Axis, Plot};
+use crate::numbers::{count, percent, quantity};
 use crate::random::stream;
-use crate::report::numbers::{count, percent, quantity};
 use crate::report::words::{change, features};
 use crate::study::best::pareto;
 use crate::study::{Findings, Fitted, Verdict};

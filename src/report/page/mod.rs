@@ -5,8 +5,8 @@ mod plot;
 
 use super::document::Document;
 use super::summary::{self, Length};
-use crate::oracle::in_base;
 use crate::study::{Findings, Fitted};
+use crate::units::in_base;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::json;
 
@@ -16,7 +16,7 @@ const MOST_OPEN: usize = 3;
 
 pub fn page(findings: &Findings) -> String {
     let mut gaps = Document::default();
-    summary::gaps(&mut gaps, findings, Length::Full);
+    super::gaps::gaps(&mut gaps, findings, Length::Full);
     let page = html! {
         (DOCTYPE)
         html lang="en" {

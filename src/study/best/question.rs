@@ -1,10 +1,10 @@
 //! What "best" means: the metrics to optimise, the features that must be on or off, and limits on other metrics.
 
 use crate::error::{Error, Result, refuse, unknown};
-use crate::oracle::{convert, in_base, parse_quantity};
 use crate::space::{Config, Formula};
 use crate::stats::mean;
 use crate::study::ledger::{Ledger, Metric};
+use crate::units::{convert, in_base, parse_quantity};
 use itertools::Itertools;
 
 /// A bound on a metric, such as `size<=2MB`.

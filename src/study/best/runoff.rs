@@ -2,12 +2,12 @@
 
 use super::question::Objective;
 use crate::error::{Error, Result};
-use crate::oracle::convert;
 use crate::random::stream;
 use crate::space::Config;
 use crate::stats::{deviation, mean, median, student_limit};
 use crate::study::Session;
 use crate::study::rounds::Rounds;
+use crate::units::convert;
 use itertools::Itertools;
 use std::collections::HashMap;
 

@@ -50,7 +50,6 @@ impl<'s, 'a> Search<'s, 'a> {
         let learners = vec![Learner::for_search(session.space.width()); 1 + bounds.len()];
         Ok(Search {
             idle: 0,
-
             session,
             objectives,
             bounds,
@@ -219,7 +218,7 @@ impl<'s, 'a> Search<'s, 'a> {
             let Some(config) = self.propose(tried)? else { return Ok(true) };
             let objective = &self.objectives[0];
             let note = leader.map_or("no set meets the limits yet".into(), |(_, value)| {
-                format!("best so far {}", crate::report::numbers::quantity(value, &objective.unit))
+                format!("best so far {}", crate::numbers::quantity(value, &objective.unit))
             });
             self.session.report((tried + PATIENCE).max(width + 10), note);
             self.measure(vec![config])?;

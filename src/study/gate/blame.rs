@@ -33,7 +33,7 @@ impl Gate<'_> {
             let past = comparison.excesses(&self.policy).filter(|(_, excess)| *excess > 0.0 && comparison.works());
             suspects.extend(past.map(|(name, excess)| (excess, pair.clone(), Some(name.clone()))));
         }
-        let start = self.examined.len();
+        let (start, mut runs_after_all) = (self.examined.len(), false);
         for (_, pair, metric) in suspects.into_iter().sorted_by(|a, b| b.0.total_cmp(&a.0)) {
             let same_kind = |regression: &&Regression| match &regression.harm {
                 Harm::Worse { metric: name, .. } => metric.as_ref() == Some(name),
@@ -54,9 +54,11 @@ impl Gate<'_> {
                 found[last].when = self.shrink(&pair, metric.as_ref(), if last == 0 { FEWEST_CHECKS } else { 0 })?;
             } else {
                 self.acquit(&pair)?;
+                runs_after_all |= metric.is_none();
             }
         }
-        Ok(())
+        // What seemed broken has only now been timed.
+        if runs_after_all && found.is_empty() { self.blame(found) } else { Ok(()) }
     }
 
     fn confirm(&mut self, pair: &Pair, metric: Option<&String>, confirmed: usize) -> Result<Option<Harm>> {
@@ -73,16 +75,17 @@ impl Gate<'_> {
                 Ok(fresh.breakage().cloned().map(Harm::Broken))
             };
         };
-        while fresh.works() && fresh.rounds < MOST_ROUNDS {
+        let draws = self.comparisons.values().filter(|comparison| comparison.has_base()).count().max(self.needed());
+        for _ in 0..MOST_ROUNDS {
+            if !fresh.works() {
+                break;
+            }
             fresh.run_round(&mut self.oracles, pair, &self.policy, &mut self.random)?;
             let Some(samples) = fresh.metrics.get(metric) else { break };
             // A value that is taken once is the very one that raised the suspicion. So the last quarter of δ is shared
             // among all that a run can see: two imprecise metrics for each draw and pick.
-            let alpha = if samples.once.is_some() {
-                self.policy.delta / (8 * (self.needed() + PICKS + 1)) as f64
-            } else {
-                alpha
-            };
+            let alpha =
+                if samples.once.is_some() { self.policy.delta / (8 * (draws + PICKS + 1)) as f64 } else { alpha };
             if samples.shows(true, metric, &self.policy, alpha) {
                 return Ok(Some(Harm::Worse { metric: metric.clone(), samples: samples.clone() }));
             } else if samples.once.is_some() || samples.shows(false, metric, &self.policy, self.policy.delta) {

@@ -1,12 +1,13 @@
 //! One configuration, run in turn on both revisions.
 
 use super::Policy;
-use crate::certificate::signs::mostly_true;
+use crate::certificate::signs::{alpha_for_shared_errors, mostly_true};
 use crate::error::Result;
-use crate::oracle::{Attempt, Failure, Oracle, Prepared, Reading, Stage, convert};
+use crate::oracle::{Attempt, Failure, Oracle, Prepared, Reading, Stage};
 use crate::random::Random;
 use crate::space::Config;
 use crate::stats::median;
+use crate::units::convert;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
@@ -14,6 +15,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// A run must fail this often in a row, or time out, before its configuration is suspected of failing.
 const TRIES: usize = 3;
+/// Stands for a change to or from zero.
+const LARGEST_FACTOR: f64 = 1e9;
 
 /// The same request to Cargo, as a configuration of the base and of the new revision.
 pub type Pair = [Config; 2];
@@ -24,6 +27,7 @@ pub struct Comparison {
     pub failures: [Option<Failure>; 2],
     /// Whether the executables are equal, so that their times need no comparing.
     pub same_program: bool,
+    /// Rounds in which both revisions worked.
     pub rounds: usize,
     /// How often fresh runs did not bear out a suspicion of it.
     pub acquittals: usize,
@@ -51,9 +55,11 @@ impl Samples {
     fn worsening([base, new]: [f64; 2], sign: f64) -> f64 {
         if base > 0.0 && new > 0.0 {
             sign * (new / base).ln()
+        } else if base > 0.0 && sign < 0.0 {
+            LARGEST_FACTOR.ln()
         } else {
             let step = sign * (new - base);
-            if step == 0.0 { 0.0 } else { step.signum() * (step / base).abs().min(1e9).ln_1p() }
+            if step == 0.0 { 0.0 } else { step.signum() * (step / base).abs().min(LARGEST_FACTOR).ln_1p() }
         }
     }
 
@@ -126,7 +132,7 @@ impl Comparison {
         let mut readings = [vec![], vec![]];
         for side in sides(random) {
             for _ in 0..TRIES {
-                match oracles[side].run(&pair[side])?.and_then(Reading::all_finite) {
+                match oracles[side].run(&pair[side])?.and_then(Reading::all_usable) {
                     Ok(found) => (readings[side], self.failures[side]) = (found, None),
                     Err(failure) => self.failures[side] = Some(failure),
                 }
@@ -135,8 +141,14 @@ impl Comparison {
                 }
             }
         }
-        self.rounds += 1;
-        if self.works() { self.add(readings, oracles[0].is_recorded(), policy) } else { Ok(()) }
+        if self.failures[0].is_some() && (self.rounds > 0 || self.acquittals > 0) {
+            // Dropping a draw whose base has worked before would drop those that need many rounds most often.
+            self.failures = [None, None];
+        } else if self.works() {
+            self.rounds += 1;
+            self.add(readings, oracles[0].is_recorded(), policy)?;
+        }
+        Ok(())
     }
 
     pub fn works(&self) -> bool {
@@ -145,7 +157,7 @@ impl Comparison {
 
     /// Whether there is anything to compare with.
     pub fn has_base(&self) -> bool {
-        self.failures[0].is_none() && (self.failures[1].is_some() || !self.metrics.is_empty())
+        self.failures[0].is_none() && (self.failures[1].is_some() || self.acquittals > 0 || !self.metrics.is_empty())
     }
 
     /// The new revision's failure, where the base worked.
@@ -165,7 +177,11 @@ impl Comparison {
     pub fn is_clean(&self, policy: &Policy) -> bool {
         self.works()
             && self.rounds > 0
-            && self.judged().all(|(name, samples)| samples.shows(false, name, policy, policy.delta))
+            && !self.metrics.is_empty()
+            && self.judged().all(|(name, samples)| {
+                let alpha = if samples.once.is_some() { alpha_for_shared_errors(policy.delta) } else { policy.delta };
+                samples.shows(false, name, policy, alpha)
+            })
     }
 
     /// Whether another round could change the verdict.

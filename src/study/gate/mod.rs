@@ -2,8 +2,12 @@
 
 mod blame;
 mod comparison;
+mod outcome;
+mod policy;
 
 pub use comparison::{Comparison, Pair, Samples};
+pub use outcome::{Harm, Outcome, Regression, Verdict};
+pub use policy::Policy;
 
 use super::ledger::{Ledger, Plan};
 use super::session::HOPELESS;
@@ -12,13 +16,13 @@ use crate::certificate::signs::clean_draws_needed;
 use crate::error::{Error, Result};
 use crate::model::design::maximise;
 use crate::model::{Effort, Learner};
-use crate::oracle::{Failure, Oracle};
+use crate::oracle::Oracle;
 use crate::random::{Random, stream};
-use crate::space::{Config, Domain, Literal, Space};
+use crate::space::{Config, Domain, Space};
 use crate::stats::extent;
 use itertools::Itertools;
 use rand::seq::SliceRandom;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 const BATCH: usize = 8;
 /// Rounds after which a draw that noise keeps open is given up, and how many such draws end the gate.
@@ -27,84 +31,6 @@ const MOST_UNSETTLED: usize = 3;
 /// After the draws, the model picks up to this many configurations that have this chance of having regressed.
 const PICKS: usize = 9;
 const WORTH_A_PICK: f64 = 0.002;
-
-/// What counts as a regression, and how sure the gate must be.
-#[derive(Clone, Debug)]
-pub struct Policy {
-    /// The share by which a metric may get worse, and exceptions by metric.
-    pub threshold: f64,
-    pub thresholds: BTreeMap<String, f64>,
-    /// A pass shows that less than this share of configurations regressed.
-    pub share: f64,
-    pub delta: f64,
-    pub higher_is_better: bool,
-    pub unwanted: Vec<String>,
-}
-
-impl Default for Policy {
-    fn default() -> Self {
-        Policy {
-            threshold: 0.1,
-            thresholds: BTreeMap::new(),
-            share: 0.05,
-            delta: 0.05,
-            higher_is_better: false,
-            unwanted: vec![],
-        }
-    }
-}
-
-impl Policy {
-    pub fn threshold(&self, metric: &str) -> f64 {
-        self.thresholds.get(metric).copied().unwrap_or(self.threshold)
-    }
-
-    /// 1 where more is worse, and −1 where less is.
-    pub fn sign(&self, metric: &str) -> f64 {
-        crate::oracle::sign(metric, self.higher_is_better)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Pass,
-    Regressed,
-    Inconclusive,
-}
-
-/// A regression that fresh runs confirmed.
-pub struct Regression {
-    pub pair: Pair,
-    pub harm: Harm,
-    /// The smallest condition found under which every configuration tried had regressed, in the base's options.
-    pub when: Vec<Literal>,
-}
-
-pub enum Harm {
-    Worse { metric: String, samples: Samples },
-    Broken(Failure),
-}
-
-pub struct Outcome {
-    pub verdict: Verdict,
-    pub regressions: Vec<Regression>,
-    pub comparisons: BTreeMap<Pair, Comparison>,
-    /// Uniform draws that were clean, that noise left open, and that a pass needs.
-    pub clean: usize,
-    pub unsettled: usize,
-    pub needed: usize,
-    /// Whether every configuration was drawn.
-    pub exhaustive: bool,
-    pub limit: Option<Limit>,
-}
-
-impl Outcome {
-    /// The metrics that only the base had, and those that only the new revision has.
-    pub fn unmatched(&self) -> [BTreeSet<&String>; 2] {
-        [0, 1].map(|side| self.comparisons.values().flat_map(|comparison| &comparison.unmatched[side]).collect())
-    }
-}
 
 type Sink<'a> = Box<dyn FnMut(&Pair, &Comparison) -> Result<()> + 'a>;
 
@@ -149,13 +75,15 @@ impl<'a> Gate<'a> {
     /// What asking the new revision for the same features gives, if that is valid.
     fn pair(&self, base: &Config) -> Option<Pair> {
         let [old, new] = self.spaces;
-        let names =
-            old.names(base).into_iter().filter(|name| old.varies(name) || new.feature(name).is_ok()).collect_vec();
-        let config = new.config(&names).ok()?;
-        let on = new.names(&config);
-        let same_row = !new.is_table() || on.iter().all(|name| names.contains(name) || !old.varies(name));
-        (new.domain.contains(&config) && same_row && names.iter().all(|name| on.contains(name) || !old.varies(name)))
-            .then(|| [base.clone(), config])
+        let names = old.names(base).into_iter().filter(|name| old.varies(name) || new.has(name)).collect_vec();
+        let config = names.iter().all(|name| new.has(name)).then(|| new.config(&names).ok())??;
+        // The new revision may imply more features, but a table's row must be the very same.
+        let agrees = |feature: &crate::space::Named| {
+            let (before, after) =
+                (feature.on.holds(base), new.find(&feature.name).is_some_and(|other| other.on.holds(&config)));
+            feature.on.as_constant().is_some() || before == after || after && !new.is_table()
+        };
+        (new.domain.contains(&config) && old.features.iter().all(agrees)).then(|| [base.clone(), config])
     }
 
     /// The clean draws that a pass needs.
@@ -164,14 +92,13 @@ impl<'a> Gate<'a> {
         clean_draws_needed(self.policy.share, self.policy.delta, alpha)
     }
 
-    /// Uniform draws without replacement, which the seed alone fixes, and whether they are all that there are.
-    fn draws(&self, count: usize) -> (Vec<Pair>, bool) {
+    /// Uniform draws without replacement, which the seed alone fixes, and how many more the new revision does not have.
+    fn draws(&self, count: usize) -> (Vec<Pair>, usize) {
         let mut plan = Plan { seed: self.seed, ..Plan::default() };
         Ledger::new(&self.domain).draw(&mut plan, count);
-        (
-            plan.drawn.iter().filter_map(|config| self.pair(config)).collect(),
-            plan.drawn.len() as f64 >= self.domain.count(),
-        )
+        let pairs = plan.drawn.iter().filter_map(|config| self.pair(config)).collect_vec();
+        let absent = plan.drawn.len() - pairs.len();
+        (pairs, absent)
     }
 
     fn defaults(&self) -> Option<Pair> {
@@ -229,7 +156,7 @@ impl<'a> Gate<'a> {
     }
 
     /// Compares share `index` of `shards` of the first `count` draws, for a later run to judge.
-    pub fn measure_share(&mut self, index: usize, shards: usize, count: usize) -> Result<usize> {
+    pub fn measure_share(mut self, index: usize, shards: usize, count: usize) -> Result<usize> {
         let draws = self.draws(count).0.into_iter().skip(index).step_by(shards);
         let share = self.defaults().filter(|_| index == 0).into_iter().chain(draws).collect_vec();
         for (done, batch) in share.chunks(BATCH).enumerate() {
@@ -245,13 +172,17 @@ impl<'a> Gate<'a> {
 
     pub fn judge(mut self) -> Result<Outcome> {
         let needed = self.needed();
-        let (draws, all) = self.draws(self.budget.min(16 * needed));
+        let (draws, absent) = self.draws(self.budget.min(16 * needed));
         let mut regressions = Vec::new();
         let limit = match self.look(&draws, needed, &mut regressions) {
             Err(Error::OutOfTime) => Some(Limit::Time),
             result => result.map(|()| None)?,
         };
-        let (clean, unsettled, reached) = self.count(&draws, needed);
+        let (clean, mut unsettled, reached) = self.count(&draws, needed);
+        let defaults = self.defaults().filter(|pair| !draws[..reached].contains(pair));
+        let defaults = defaults.and_then(|pair| self.comparisons.get(&pair));
+        unsettled +=
+            usize::from(defaults.is_some_and(|defaults| defaults.has_base() && !defaults.is_clean(&self.policy)));
         if limit.is_none() && !self.comparisons.values().any(Comparison::has_base) {
             let cause = self
                 .comparisons
@@ -263,7 +194,7 @@ impl<'a> Gate<'a> {
                 cause.as_deref().unwrap_or("the revisions have no configuration or no metric in common")
             )));
         }
-        let exhaustive = all && reached == draws.len();
+        let exhaustive = (reached + absent) as f64 >= self.domain.count();
         let passes = limit.is_none() && unsettled == 0 && clean > 0 && (clean >= needed || exhaustive);
         let verdict = if !regressions.is_empty() {
             Verdict::Regressed
@@ -273,7 +204,17 @@ impl<'a> Gate<'a> {
             Verdict::Inconclusive
         };
         let limit = limit.or((unsettled == 0).then_some(Limit::Budget)).filter(|_| verdict == Verdict::Inconclusive);
-        Ok(Outcome { verdict, regressions, comparisons: self.comparisons, clean, unsettled, needed, exhaustive, limit })
+        Ok(Outcome {
+            verdict,
+            regressions,
+            comparisons: self.comparisons,
+            clean,
+            unsettled,
+            needed,
+            exhaustive,
+            absent: absent as f64 / (draws.len() + absent) as f64,
+            limit,
+        })
     }
 
     /// Among the first `needed` draws that have a base, in order and up to the first gap: the clean, the others, and

@@ -1,6 +1,6 @@
 //! Numbers as people read them.
 
-use crate::oracle::in_base;
+use crate::units::in_base;
 use itertools::Itertools;
 
 /// Three significant digits.
@@ -31,6 +31,11 @@ pub fn percent(share: f64) -> String {
     let digits = [0.995, 9.95].iter().filter(|&&limit| value.abs() < limit).count();
     let text = format!("{value:.digits$}");
     format!("{}%", if digits > 0 { text.trim_end_matches('0').trim_end_matches('.') } else { &text })
+}
+
+/// A share that the user gave, with all of its digits.
+pub fn as_given(share: f64) -> String {
+    format!("{}%", (share * 1e10).round() / 1e8)
 }
 
 /// A confidence level, never rounded up.

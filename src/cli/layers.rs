@@ -1,0 +1,116 @@
+//! Flags on top of `fourier.toml`, on top of `[package.metadata.fourier]`.
+
+use super::settings::Settings;
+use crate::error::{Error, Result, refuse, unknown};
+use itertools::Itertools;
+use serde_json::{Map, Value};
+use std::path::Path;
+
+const SUBJECTS: [&str; 6] = ["bench", "bin", "example", "lib", "command", "table"];
+const GROUPS: [&str; 3] = ["group-features", "mutually-exclusive-features", "at-least-one-of"];
+/// Rules from every source hold together; for other settings the last source wins.
+const ADDITIVE: [&str; 4] = ["constraint", "exclude-features", "accept", "threshold"];
+const PATHS: [&str; 4] = ["table", "dimacs", "out", "target-dir"];
+
+fn fields(settings: &Settings) -> Result<Map<String, Value>> {
+    serde_json::to_value(settings).and_then(serde_json::from_value).map_err(|error| Error::Input(error.to_string()))
+}
+
+impl Settings {
+    /// These flags on top of the settings in a folder's `fourier.toml`, on top of those in the manifest's metadata.
+    pub fn over(self, dir: &Path, metadata: Option<&Value>) -> Result<Settings> {
+        let path = dir.join("fourier.toml");
+        let mut layers = Vec::from_iter(metadata.map(|table| read_layer(table, dir, "[package.metadata.fourier]")));
+        if path.exists() {
+            let text = crate::text::read(&path, bytesize::ByteSize::mb(1))?;
+            let table: Value =
+                toml::from_str(&text).map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
+            layers.push(read_layer(&table, dir, &path.display().to_string()));
+        }
+        let unset = fields(&Settings::default())?;
+        layers.push(Ok(fields(&self)?.into_iter().filter(|(key, value)| unset[key] != *value).collect()));
+        let mut merged = Map::new();
+        for layer in layers {
+            let layer = layer?;
+            // Another subject comes with its own setup and arguments.
+            if SUBJECTS.iter().any(|key| layer.get(*key).is_some_and(|value| merged.get(*key) != Some(value)))
+                && SUBJECTS.iter().any(|key| merged.contains_key(*key))
+            {
+                merged.retain(|key, _| !SUBJECTS.contains(&key.as_str()) && !["setup", "args"].contains(&key.as_str()));
+            }
+            for (key, value) in layer {
+                match (merged.get_mut(&key), value) {
+                    (Some(Value::Array(earlier)), Value::Array(later))
+                        if ADDITIVE.contains(&&*key) || GROUPS.contains(&&*key) =>
+                    {
+                        earlier.extend(later)
+                    }
+                    (_, value) => drop(merged.insert(key, value)),
+                }
+            }
+        }
+        let mut settings: Settings =
+            serde_json::from_value(merged.into()).map_err(|error| Error::Input(error.to_string()))?;
+        (settings.cargo.manifest_path, settings.cargo.package) = (self.cargo.manifest_path, self.cargo.package);
+        Ok(settings)
+    }
+}
+
+/// A file's settings, in the shapes that flags have.
+fn read_layer(table: &Value, dir: &Path, source: &str) -> Result<Map<String, Value>> {
+    let unset = fields(&Settings::default())?;
+    let accepts = |key: &str, value: &Value| {
+        serde_json::from_value::<Settings>(Map::from_iter([(key.to_owned(), value.clone())]).into())
+    };
+    let setting = |(written, value): (&String, &Value)| {
+        let key = written.replace('_', "-");
+        let key = match key.as_str() {
+            "skip" => "exclude-features".to_owned(),
+            "constraints" | "metrics" => key.trim_end_matches('s').to_owned(),
+            _ => key,
+        };
+        let Some(shape) = unset.get(&key) else { return Err(unknown("setting", written, unset.keys())) };
+        let value = match value {
+            _ if shape.is_array() => as_list(&key, value).into(),
+            Value::Number(number) if accepts(&key, value).is_err() && accepts(&key, &"1".into()).is_ok() => {
+                number.to_string().into()
+            }
+            other => other.clone(),
+        };
+        let path = value.as_str().filter(|_| PATHS.contains(&&*key)).map(|path| dir.join(path));
+        let value = path.map_or(value, |path| path.to_string_lossy().into());
+        accepts(&key, &value).map(|_| (key, value)).map_err(|error| Error::Input(format!("`{written}`: {error}")))
+    };
+    let layer: Map<String, Value> = match table.as_object().map(|table| table.iter().map(setting).try_collect()) {
+        Some(Ok(layer)) => layer,
+        Some(Err(error)) => refuse!("{source}: {error}"),
+        None => refuse!("{source} must be a table of settings"),
+    };
+    if let [first, second, ..] = SUBJECTS.iter().filter(|key| layer.contains_key(**key)).collect_vec()[..] {
+        refuse!("{source} names two subjects, `{first}` and `{second}`");
+    }
+    Ok(layer)
+}
+
+/// The texts that the flag would be given, once each.
+fn as_list(key: &str, value: &Value) -> Vec<String> {
+    let text = |value: &Value| match value {
+        Value::Array(_) => as_list("", value).join(","),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    match value {
+        Value::Bool(all) if key == "optional-deps" => Vec::from_iter(all.then(|| "*".to_owned())),
+        Value::Object(pairs) => pairs.iter().map(|(name, value)| format!("{name}={}", text(value))).collect(),
+        // `["a", "b"]` is one group, and `[["a", "b"], ["c", "d"]]` is two.
+        Value::Array(items)
+            if GROUPS.contains(&key)
+                && !items.is_empty()
+                && items.iter().all(|item| item.as_str().is_some_and(|name| !name.contains([',', ' ']))) =>
+        {
+            vec![text(value)]
+        }
+        Value::Array(items) => items.iter().map(text).collect(),
+        other => vec![text(other)],
+    }
+}

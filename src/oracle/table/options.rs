@@ -1,0 +1,103 @@
+//! Which columns of a table are options, and the space that they span.
+
+use super::cells::as_switch;
+use super::sheet::{Column, Sheet};
+use crate::error::{Result, refuse};
+use crate::space::{Config, Definition, MAX_FEATURES, Rules, Space};
+use itertools::Itertools;
+
+/// A column with more values than this is a measurement or a label, not a choice.
+pub const MOST_CHOICES: usize = 32;
+
+/// A feature that a column stands for, and which of the column's texts turn it on.
+struct Feature<'s> {
+    name: String,
+    column: &'s Column,
+    is_on: Vec<bool>,
+}
+
+/// The space, and the configuration of each row that the rules keep.
+pub fn span(
+    sheet: &Sheet,
+    columns: &[&Column],
+    rows: &mut Vec<usize>,
+    rules: &Rules,
+    notes: &mut Vec<String>,
+) -> Result<(Space, Vec<Config>)> {
+    let (mut features, mut choices) = (Vec::new(), Vec::new());
+    for &column in columns {
+        if is_switch(sheet, column, rows) {
+            features.push(Feature { name: column.name.clone(), column, is_on: sheet.switches(column)? });
+            continue;
+        }
+        let levels = sheet.levels(column);
+        let texts = rows.iter().map(|&row| column.cells[row] as usize).unique();
+        let present = texts.map(|text| &levels[text]).unique().take(MOST_CHOICES + 1).collect_vec();
+        if is_measurement(column, &present, columns, rows) {
+            notes.push(format!(
+                "`{}` looks like a measurement or a label, so it is not an option; --metric picks a column to study",
+                column.name
+            ));
+            continue;
+        }
+        sheet.check_spelling(column, &present)?;
+        if present.len() > 1 {
+            notes.push(format!(
+                "`{}` is taken as an option with {} values; if it is a measurement, pass --ignore {0}",
+                column.name,
+                present.len()
+            ));
+        }
+        let number = |level: &str| level.parse::<f64>().unwrap_or(f64::INFINITY);
+        for level in present.into_iter().sorted_by(|a, b| number(a).total_cmp(&number(b)).then(a.cmp(b))) {
+            let is_on = levels.iter().map(|other| other == level).collect();
+            features.push(Feature { name: format!("{}={level}", column.name), column, is_on });
+        }
+        choices.push(column.name.clone());
+        if features.len() > MAX_FEATURES {
+            refuse!("the columns have more values than the limit of {MAX_FEATURES}; leave some out with --ignore");
+        }
+    }
+    let names = features.iter().map(|feature| feature.name.clone()).collect_vec();
+    if let Some(name) = names.iter().duplicates().next() {
+        refuse!("`{name}` is both a column and a value of another column; rename one");
+    }
+    let config = |row: usize| {
+        Config::from_fn(features.len(), |index| features[index].is_on[features[index].column.cells[row] as usize])
+    };
+    if *rules != Rules::default() {
+        let allowed = rules.apply(Definition::of(&names))?.build()?;
+        rows.retain(|&row| {
+            let on = config(row).ones().map(|index| names[index].clone()).collect_vec();
+            allowed.config(&on).is_ok_and(|config| allowed.domain.contains(&config) && allowed.names(&config) == on)
+        });
+        if rows.is_empty() {
+            refuse!("no row follows the rules");
+        }
+    }
+    let (mut space, configs) = Space::from_rows(&names, &rows.iter().map(|&row| config(row)).collect_vec());
+    if space.width() == 0 {
+        refuse!("no column is an option that varies between the rows");
+    }
+    space.columns = choices;
+    Ok((space, configs))
+}
+
+/// Whether a column holds on and off. A stray word among those is a slip, not a third value.
+fn is_switch(sheet: &Sheet, column: &Column, rows: &[usize]) -> bool {
+    let is_stray = column.texts.iter().map(|text| !text.is_empty() && as_switch(text).is_none()).collect_vec();
+    let words = column.texts.iter().filter(|text| as_switch(text).is_some()).count();
+    let strays = || rows.iter().filter(|&&row| is_stray[column.cells[row] as usize]).count();
+    !is_stray.contains(&true) || words >= 2 && strays() * 10 < rows.len() && sheet.numbers(column).is_err()
+}
+
+/// Whether a column with the values `present` is something that was observed, not chosen.
+fn is_measurement(column: &Column, present: &[&String], columns: &[&Column], rows: &[usize]) -> bool {
+    // People choose small or round numbers for options.
+    let is_irregular =
+        |number: f64| number.fract() != 0.0 || number > 1000.0 && number % 100.0 != 0.0 && number % 128.0 != 0.0;
+    let irregular = present.iter().any(|level| level.parse().is_ok_and(is_irregular));
+    let others = columns.iter().filter(|other| other.name != column.name && other.texts.len() <= MOST_CHOICES);
+    let redundant = || rows.iter().map(|&row| others.clone().map(|other| other.cells[row]).collect_vec()).all_unique();
+    present.len() > MOST_CHOICES || present.len() > 1 && (2 * present.len() > rows.len() || irregular) && redundant()
+}

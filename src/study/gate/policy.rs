@@ -1,0 +1,39 @@
+//! What counts as a regression, and how sure the gate must be.
+
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// The share by which a metric may get worse, and exceptions by metric.
+    pub threshold: f64,
+    pub thresholds: BTreeMap<String, f64>,
+    /// A pass shows that less than this share of configurations regressed.
+    pub share: f64,
+    pub delta: f64,
+    pub higher_is_better: bool,
+    pub unwanted: Vec<String>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Policy {
+            threshold: 0.1,
+            thresholds: BTreeMap::new(),
+            share: 0.05,
+            delta: 0.05,
+            higher_is_better: false,
+            unwanted: vec![],
+        }
+    }
+}
+
+impl Policy {
+    pub fn threshold(&self, metric: &str) -> f64 {
+        self.thresholds.get(metric).copied().unwrap_or(self.threshold)
+    }
+
+    /// 1 where more is worse, and −1 where less is.
+    pub fn sign(&self, metric: &str) -> f64 {
+        crate::oracle::sign(metric, self.higher_is_better)
+    }
+}

@@ -1,0 +1,77 @@
+//! What must hold for any text at all. Each check suits a coverage-guided fuzzer as it is.
+
+use cargo_fourier::cli::settings::Settings;
+use cargo_fourier::oracle::harness::{self, Harness};
+use cargo_fourier::oracle::reported;
+use cargo_fourier::oracle::table::sheet::Sheet;
+use cargo_fourier::oracle::table::{Selection, Table};
+use cargo_fourier::report::summary::{self, Length};
+use cargo_fourier::space::{Definition, dimacs, parse_rule};
+use cargo_fourier::study::best::Bound;
+use cargo_fourier::{Error, Findings, Space, random, report, study};
+use itertools::Itertools;
+use std::path::Path;
+
+/// The value, unless the input was refused as bad input.
+fn accepted<T>(result: Result<T, Error>) -> Option<T> {
+    result.inspect_err(|error| assert_eq!(error.exit_code(), 2, "{error}")).ok()
+}
+
+/// A sample is valid, and naming its features or writing it as a rule leads back to it.
+fn is_coherent(space: &Space) {
+    let config = space.domain.sample(&mut random::stream(0, "test", 0));
+    assert!(space.domain.contains(&config) && space.domain.contains(&space.defaults));
+    assert_eq!(space.config(&space.names(&config)).unwrap(), config);
+    let literals = (0..space.width().min(8)).map(|option| (option, config.has(option))).collect_vec();
+    if !literals.is_empty() {
+        assert!(space.resolve(&parse_rule(&space.rule_text(&literals)).unwrap()).unwrap().holds(&config));
+    }
+}
+
+pub fn rule(text: &str) {
+    let Some(rule) = accepted(parse_rule(text)) else { return };
+    let names = rule.variables().into_iter().unique().collect_vec();
+    accepted(Definition::of(names).rule(text).unwrap().build()).inspect(is_coherent);
+}
+
+pub fn feature_model(text: &str) {
+    accepted(dimacs::parse(text).and_then(|definition| definition.build())).inspect(is_coherent);
+}
+
+pub fn table(text: &str) -> Option<Table> {
+    let table = accepted(Sheet::parse(text).and_then(|sheet| Table::from_sheet(&sheet, &Selection::default())))?;
+    assert!(table.data(0).iter().all(|(config, value)| value.is_finite() && table.space.domain.contains(config)));
+    is_coherent(&table.space);
+    Some(table)
+}
+
+/// A table that is accepted gives a model that can be stored, read back and shown.
+pub fn model_of_table(text: &str) {
+    let Some(findings) = table(text).and_then(|table| accepted(study::fit(&table))) else { return };
+    let stored: Findings = serde_json::from_str(&serde_json::to_string(&findings).unwrap()).unwrap();
+    let configs = stored.space.domain.neighbours(&stored.space.defaults);
+    assert!(stored.metrics[0].predict(&configs).iter().all(|value| value.is_finite()));
+    let shown = summary::document(&stored, Length::Full).terminal() + &report::page::page(&stored);
+    assert!(text.contains("NaN") || !shown.contains("NaN"), "{shown}");
+}
+
+pub fn program_output(text: &str) {
+    let harnesses = [None, Some(Harness::Gungraun)].map(|harness| harness::read(harness, text, Path::new("")));
+    let readings = harnesses.into_iter().chain([reported::parse(text)]).flatten().flatten().collect_vec();
+    assert!(readings.iter().all(|reading| !reading.value.is_nan()), "{readings:?}");
+}
+
+pub fn limit(text: &str) {
+    accepted(text.parse::<Bound>()).inspect(|bound| assert!(text.contains(&bound.metric) && !bound.value.is_nan()));
+}
+
+/// Settings that are accepted mean the same once they are written out in full.
+pub fn settings(text: &str) {
+    let read = |table: &serde_json::Value| Settings::default().over(Path::new("/no/such/folder"), Some(table));
+    let Some(settings) = toml::from_str(text).ok().and_then(|table| accepted(read(&table))) else { return };
+    let unset = serde_json::to_value(Settings::default()).unwrap();
+    let mut written = serde_json::to_value(&settings).unwrap();
+    written.as_object_mut().unwrap().retain(|key, value| unset[key] != *value);
+    let again = read(&written).unwrap();
+    assert_eq!(format!("{:?}", (again.subject, again.effort)), format!("{:?}", (settings.subject, settings.effort)));
+}
