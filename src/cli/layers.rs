@@ -23,8 +23,10 @@ impl Settings {
         let mut layers = Vec::from_iter(metadata.map(|table| read_layer(table, dir, "[package.metadata.fourier]")));
         if path.exists() {
             let text = crate::text::read(&path, bytesize::ByteSize::mb(1))?;
-            let table: Value =
-                toml::from_str(&text).map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
+            let table: Value = toml::from_str(&text).map_err(|error| {
+                let shown = error.to_string().lines().map(|line| format!("{line:.200}")).join("\n");
+                Error::Input(format!("{}: {shown}", path.display()))
+            })?;
             layers.push(read_layer(&table, dir, &path.display().to_string()));
         }
         let unset = fields(&Settings::default())?;
@@ -70,13 +72,14 @@ fn read_layer(table: &Value, dir: &Path, source: &str) -> Result<Map<String, Val
             _ => key,
         };
         let Some(shape) = unset.get(&key) else { return Err(unknown("setting", written, unset.keys())) };
-        let value = match value {
-            _ if shape.is_array() => as_list(&key, value).into(),
-            Value::Number(number) if accepts(&key, value).is_err() && accepts(&key, &"1".into()).is_ok() => {
-                number.to_string().into()
-            }
-            other => other.clone(),
+        // A flag's value has no type, so `500` and "500" are the same.
+        let retyped = match value {
+            _ if shape.is_array() => Some(as_list(&key, value).into()),
+            Value::Number(number) if accepts(&key, value).is_err() => Some(number.to_string().into()),
+            Value::String(text) if accepts(&key, value).is_err() => text.parse().ok(),
+            _ => None,
         };
+        let value = retyped.filter(|value| accepts(&key, value).is_ok()).unwrap_or_else(|| value.clone());
         let path = value.as_str().filter(|_| PATHS.contains(&&*key)).map(|path| dir.join(path));
         let value = path.map_or(value, |path| path.to_string_lossy().into());
         accepts(&key, &value).map(|_| (key, value)).map_err(|error| Error::Input(format!("`{written}`: {error}")))

@@ -11,7 +11,8 @@ mod shard;
 mod study;
 mod subject;
 
-use crate::error::{At, Result};
+use crate::error::{At, Result, refuse};
+use crate::numbers::count;
 use crate::oracle::cargo::project::{CargoFlags, Project};
 use crate::oracle::cargo::{helpers, lock_builds};
 use crate::oracle::{checkout, process};
@@ -25,6 +26,8 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 use subject::Subject;
+
+const MOST_SAMPLED: usize = 5_000_000;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,8 +56,8 @@ enum Command {
     /// Show the options, the rules, the exact count and the builds to expect; builds nothing
     Space {
         /// Also show this many uniform samples
-        #[arg(long, value_name = "K", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=1_000_000))]
-        sample: u32,
+        #[arg(long, value_name = "K", default_value_t = 0)]
+        sample: usize,
         #[command(flatten)]
         settings: Box<Settings>,
     },
@@ -130,9 +133,12 @@ fn run(Cli { command, study, output }: Cli) -> Result<u8> {
     }
 }
 
-fn space(settings: Settings, sample: u32, output: Output) -> Result<u8> {
+fn space(settings: Settings, sample: usize, output: Output) -> Result<u8> {
     let Subject { settings, title, space, unmeasurable, .. } = Subject::open(settings, &[], output.volume())?;
     let goal = study::goal(&settings)?;
+    if sample.saturating_mul(space.features.len().max(5)) > MOST_SAMPLED {
+        refuse!("--sample times the number of features is more than the limit of {}", count(MOST_SAMPLED));
+    }
     let mut random = stream(settings.effort.seed.unwrap_or(0), "space", 0);
     let samples: Vec<_> = (0..sample).map(|_| space.domain.sample(&mut random)).collect();
     let json = || {

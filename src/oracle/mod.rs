@@ -17,6 +17,8 @@ use crate::error::Result;
 use crate::space::Config;
 use serde::{Deserialize, Serialize};
 
+/// Of one run. Readers stop soon after it, so that a flood of them takes no memory.
+const MAX_METRICS: usize = 2000;
 /// A build that takes longer than this counts as hanging.
 const BUILD_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(3600);
 

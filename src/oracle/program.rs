@@ -2,8 +2,7 @@
 
 use super::harness::{self, Harness};
 use super::process::{Finished, Invocation, Watch};
-use super::reported::{self, MAX_METRICS};
-use super::{Attempt, Reading, Stage, Wanted, instructions};
+use super::{Attempt, MAX_METRICS, Reading, Stage, Wanted, instructions, reported};
 use crate::error::{At, Result, refuse};
 use itertools::Itertools;
 use std::time::Duration;
@@ -90,7 +89,7 @@ impl Runner {
     fn select(&mut self, Found { reported, benchmarks, wall }: Found, all_benchmarks: bool) -> Result<Vec<Reading>> {
         let wanted = &self.wanted;
         if reported.len() + benchmarks.len() > MAX_METRICS {
-            refuse!("one run gave {} metrics, more than the limit of {MAX_METRICS}", reported.len() + benchmarks.len());
+            refuse!("one run gave more metrics than the limit of {MAX_METRICS}");
         }
         let first_run = self.seen.is_empty();
         self.seen = self

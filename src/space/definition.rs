@@ -2,12 +2,13 @@
 
 use super::{Config, Domain, Formula, Space};
 use crate::error::{Result, refuse, unknown};
-use crate::random::stream;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
 
 pub const MAX_FEATURES: usize = 10_000;
+/// The rules of a contradiction that are sought and shown.
+const MOST_CLASHING: usize = 12;
 
 /// A feature, before the rules have been looked at.
 #[derive(Clone, Debug, Default)]
@@ -77,7 +78,9 @@ impl Definition {
             rules.iter().map(|rule| rule.formula.substitute(&|name| Formula::On(index[name.as_str()]))).collect();
         let whole = Domain::ruled(width, numbered.clone())?;
         if whole.is_empty() {
-            let texts = contradiction(width, &numbered)?.into_iter().map(|rule| &rules[rule].text);
+            let clashing = contradiction(width, &numbered)?;
+            let more = (clashing.len() == MOST_CLASHING).then_some("and perhaps others");
+            let texts = clashing.into_iter().map(|rule| rules[rule].text.as_str()).chain(more);
             refuse!(
                 "no configuration is valid, because these rules contradict each other:\n  {}",
                 texts.format("\n  ")
@@ -131,16 +134,16 @@ impl Definition {
 
     /// Drops what cannot vary, and makes one option of features that always agree.
     fn reduce(&self, whole: &Domain, rules: &[Formula], implies: &[Vec<usize>], defaults: &Config) -> Result<Space> {
-        let samples = whole.survey(128, &mut stream(0, "signatures", 0));
-        let mut alike: HashMap<Vec<bool>, Vec<usize>> = HashMap::new();
+        let signatures = whole.signatures();
+        let mut alike: HashMap<u64, Vec<usize>> = HashMap::new();
         let mut leaders: Vec<usize> = Vec::new();
         let mut meanings = vec![Formula::constant(false); self.features.len()];
         let mut options: Vec<Vec<String>> = Vec::new();
         for (index, feature) in self.features.iter().enumerate().filter(|(_, f)| f.varied || f.always) {
-            // Samples only suggest; the diagram decides.
-            let signature: Vec<bool> = samples.iter().map(|sample| sample.has(index)).collect();
-            if signature.iter().all_equal() && !whole.allows(&[(index, !signature[0])]) {
-                meanings[index] = Formula::constant(signature[0]);
+            // Signatures only suggest; the diagram decides.
+            let signature = signatures[index];
+            if signature <= 1 && !whole.allows(&[(index, signature == 0)]) {
+                meanings[index] = Formula::constant(signature == 1);
                 continue;
             }
             let peers = alike.entry(signature).or_default();
@@ -194,7 +197,7 @@ fn reach(implies: &[Vec<usize>], start: impl IntoIterator<Item = usize>) -> BTre
     reached
 }
 
-/// A set of rules that cannot all hold, of which none can be left out.
+/// A set of rules that cannot all hold, of which none can be left out, or its last ones.
 fn contradiction(width: usize, rules: &[Formula]) -> Result<Vec<usize>> {
     let mut needed: Vec<usize> = Vec::new();
     let mut candidates = rules.len();
@@ -206,7 +209,7 @@ fn contradiction(width: usize, rules: &[Formula]) -> Result<Vec<usize>> {
             let tried = rules[..middle].iter().chain(needed.iter().map(|&rule| &rules[rule]));
             if Domain::ruled(width, tried.cloned().collect())?.is_empty() { high = middle } else { low = middle + 1 }
         }
-        if low == 0 {
+        if low == 0 || needed.len() == MOST_CLASHING {
             return Ok(needed.into_iter().rev().collect());
         }
         candidates = low - 1;

@@ -9,6 +9,7 @@ use num_bigint::BigUint;
 
 /// Every order is tried under a small limit before any gets a large one.
 const NODE_LIMITS: [usize; 2] = [20_000, 400_000];
+pub const PRIME: u64 = (1 << 61) - 1;
 
 #[derive(Clone, Debug)]
 pub struct Diagram {
@@ -31,7 +32,7 @@ impl Diagram {
             let place = places(order);
             let builder = Builder { variables: &variables, level: &|option| place[local(option)], limit };
             let by_depth = rules.iter().zip(&scopes).sorted_by_key(|(_, scope)| scope.iter().map(|&v| place[v]).max());
-            if let Some(bdd) = builder.join(by_depth.map(|(rule, _)| rule), true) {
+            if let Some(bdd) = builder.join(&by_depth.map(|(rule, _)| rule).collect_vec(), true) {
                 return Ok(Diagram::count(order.iter().map(|&variable| options[variable]).collect(), bdd));
             }
         }
@@ -112,6 +113,38 @@ impl Diagram {
         self.descend(config, |level, node| cost(&changes, level, node, true) < cost(&changes, level, node, false));
     }
 
+    /// Takes each option's entry as its chance of being on, in arithmetic modulo a prime. Replaces it by the chance that
+    /// the option is on and the setting is valid, or by 1 if that is the whole chance of a valid setting.
+    pub fn sign(&self, chances: &mut [u64]) {
+        let times = |a: u64, b: u64| (u128::from(a) * u128::from(b) % u128::from(PRIME)) as u64;
+        let branches = |node: BddPointer| {
+            let on = chances[self.options[self.level(node)]];
+            [(PRIME + 1 - on, self.bdd.low_link_of(node).to_index()), (on, self.bdd.high_link_of(node).to_index())]
+        };
+        let nodes = self.bdd.pointers().skip(2).collect_vec();
+        let mut valid_below = vec![0, 1];
+        for &node in &nodes {
+            valid_below.push(
+                branches(node).iter().map(|&(chance, child)| times(chance, valid_below[child])).sum::<u64>() % PRIME,
+            );
+        }
+        let (root, mut reached) = (self.bdd.root_pointer().to_index(), vec![0; valid_below.len()]);
+        reached[root] = 1;
+        // For each level, the chance of a valid setting once its option is turned on.
+        let mut given_on = vec![valid_below[root]; self.options.len()];
+        for &node in nodes.iter().rev() {
+            let (here, level) = (reached[node.to_index()], self.level(node));
+            branches(node)
+                .into_iter()
+                .for_each(|(chance, child)| reached[child] = (reached[child] + times(here, chance)) % PRIME);
+            let gain = PRIME + valid_below[self.bdd.high_link_of(node).to_index()] - valid_below[node.to_index()];
+            given_on[level] = (given_on[level] + times(here, gain)) % PRIME;
+        }
+        for (&option, given_on) in self.options.iter().zip(given_on) {
+            chances[option] = Some(times(chances[option], given_on)).filter(|&on| on != valid_below[root]).unwrap_or(1);
+        }
+    }
+
     /// Whether some valid setting has these literals.
     pub fn allows(&self, literals: &[super::Literal]) -> bool {
         let own = literals.iter().filter_map(|&(option, on)| {
@@ -146,26 +179,25 @@ impl Builder<'_> {
         Bdd::binary_op_with_limit(self.limit, a, b, op_function::or)
     }
 
-    fn join<'f>(&self, parts: impl Iterator<Item = &'f Formula>, all: bool) -> Option<Bdd> {
-        let mut layer: Vec<Bdd> = parts.map(|part| self.build(part)).collect::<Option<_>>()?;
-        // Joining neighbours in pairs leaves few operations on large diagrams.
-        while layer.len() > 1 {
-            let pairs = layer.chunks(2).map(|pair| match pair {
-                [a, b] if all => self.and(a, b),
-                [a, b] => self.or(a, b),
-                _ => Some(pair[0].clone()),
-            });
-            layer = pairs.collect::<Option<_>>()?;
+    /// Joining halves leaves few operations on large diagrams.
+    fn join(&self, parts: &[&Formula], all: bool) -> Option<Bdd> {
+        match parts {
+            [] => Some(if all { self.variables.mk_true() } else { self.variables.mk_false() }),
+            [only] => self.build(only),
+            _ => {
+                let (first, second) = parts.split_at(parts.len().next_power_of_two() / 2);
+                let (first, second) = (self.join(first, all)?, self.join(second, all)?);
+                if all { self.and(&first, &second) } else { self.or(&first, &second) }
+            }
         }
-        Some(layer.pop().unwrap_or_else(|| if all { self.variables.mk_true() } else { self.variables.mk_false() }))
     }
 
     fn build(&self, formula: &Formula) -> Option<Bdd> {
         match formula {
             Formula::On(option) => Some(self.variables.mk_var(BddVariable::from_index((self.level)(option)))),
             Formula::Not(inner) => Some(self.build(inner)?.not()),
-            Formula::All(parts) => self.join(parts.iter(), true),
-            Formula::Any(parts) => self.join(parts.iter(), false),
+            Formula::All(parts) => self.join(&parts.iter().collect_vec(), true),
+            Formula::Any(parts) => self.join(&parts.iter().collect_vec(), false),
             Formula::AtMostOne(parts) | Formula::ExactlyOne(parts) => {
                 let (mut none, mut one) = (self.variables.mk_true(), self.variables.mk_false());
                 for part in parts {

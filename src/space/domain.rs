@@ -1,6 +1,6 @@
 //! A set of configurations that can be counted and sampled exactly.
 
-use super::diagram::Diagram;
+use super::diagram::{Diagram, PRIME};
 use super::{Config, Formula, Literal};
 use crate::error::Result;
 use crate::random::Random;
@@ -10,7 +10,7 @@ use num_bigint::BigUint;
 use num_traits::ToPrimitive;
 use petgraph::unionfind::UnionFind;
 use rand::{Rng, RngExt};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 /// The valid configurations, given by rules or as a list.
@@ -125,6 +125,18 @@ impl Domain {
         }
     }
 
+    /// For rules, a number for each option. Those that always agree have the same, and others almost surely do not.
+    /// It is 0 for an option that is never on, and 1 for one that always is.
+    pub(super) fn signatures(&self) -> Vec<u64> {
+        let mut random = crate::random::stream(0, "signatures", 0);
+        let mut signatures = (0..self.width).map(|_| random.random_range(2..PRIME)).collect_vec();
+        if let Form::Ruled(factors) = &self.form {
+            factors.forced.iter().for_each(|&(option, on)| signatures[option] = on.into());
+            factors.diagrams.iter().for_each(|diagram| diagram.sign(&mut signatures));
+        }
+        signatures
+    }
+
     /// An exactly uniform member. The set must not be empty.
     pub fn sample(&self, random: &mut Random) -> Config {
         match &self.form {
@@ -217,16 +229,25 @@ impl Domain {
 /// Applies the rules that fix one option until none is left, which cuts a feature tree apart at its root.
 fn propagate(width: usize, rules: &[Formula]) -> (Vec<Option<bool>>, Vec<Formula>) {
     let mut forced: Vec<Option<bool>> = vec![None; width];
-    let mut open = rules.to_vec();
-    loop {
-        let known = |&option: &usize| forced[option].map_or(Formula::On(option), Formula::constant);
-        open = open.iter().flat_map(|rule| rule.substitute(&known).conjuncts()).collect();
-        let units: Vec<Literal> = open.iter().filter_map(Formula::as_literal).collect();
-        if units.is_empty() {
-            return (forced, open);
-        }
-        units.into_iter().for_each(|(option, on)| forced[option] = Some(on));
+    let mut open: Vec<Vec<Formula>> = rules.iter().map(|rule| vec![rule.clone()]).collect();
+    let mut mentions = vec![Vec::new(); width];
+    for (index, rule) in rules.iter().enumerate() {
+        rule.variables().into_iter().for_each(|&option| mentions[option].push(index));
     }
+    let mut stale: BTreeSet<usize> = (0..rules.len()).collect();
+    // Going round in order lets a long rule wait until the short ones have fixed many of its options.
+    let mut next = 0;
+    while let Some(&index) = stale.range(next..).next().or(stale.first()) {
+        stale.remove(&index);
+        next = index + 1;
+        let known = |&option: &usize| forced[option].map_or(Formula::On(option), Formula::constant);
+        open[index] = open[index].iter().flat_map(|rule| rule.substitute(&known).conjuncts()).collect();
+        for (option, on) in open[index].iter().filter_map(Formula::as_literal) {
+            forced[option] = Some(on);
+            stale.extend(&mentions[option]);
+        }
+    }
+    (forced, open.into_iter().flatten().collect())
 }
 
 /// A uniform number under `limit`, by rejection.

@@ -108,7 +108,10 @@ impl Space {
         let reduced: Vec<Config> =
             rows.iter().map(|row| Config::from_fn(leaders.len(), |option| row.has(leaders[option]))).collect();
         let domain = Domain::listed(options.len(), reduced.clone());
-        let defaults = domain.nearest(&Config::none(options.len())).expect("there is a row");
+        // Among the plainest rows, the one with the first value of each choice, which the others are then compared with.
+        let none = Config::none(options.len());
+        let plainest = reduced.iter().min_set_by_key(|row| row.distance(&none));
+        let defaults = plainest.into_iter().min_by(|a, b| a.ones().cmp(b.ones())).expect("there is a row").clone();
         let shape = Shape::Rows(domain.list(usize::MAX).unwrap_or_default());
         (
             Space {

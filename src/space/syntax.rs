@@ -19,7 +19,7 @@ pub fn parse_rule(text: &str) -> Result<Named> {
     if text.len() > MAX_LENGTH {
         refuse!("a rule is longer than the limit of {MAX_LENGTH} bytes");
     }
-    let depths = text.chars().scan(0, |depth: &mut usize, c| {
+    let depths = text.split('"').step_by(2).flat_map(str::chars).scan(0, |depth: &mut usize, c| {
         *depth = (*depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
         Some(*depth)
     });
@@ -29,7 +29,7 @@ pub fn parse_rule(text: &str) -> Result<Named> {
     match terminated(relation, multispace0).parse(text) {
         Ok(formula) => Ok(formula),
         Err(error) => refuse!(
-            "cannot read the rule `{text}` at column {}; write feature names joined by !, &, |, ->, <-> and parentheses",
+            "cannot read the rule `{text:.200}` at column {}; write feature names joined by !, &, |, ->, <-> and parentheses",
             text[..error.offset()].chars().count() + 1
         ),
     }

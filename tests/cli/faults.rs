@@ -1,8 +1,8 @@
 //! Damaged stores, other versions, full disks and closed pipes.
 
-use crate::support::{Ran, Sandbox, repository, table};
+use crate::support::{Sandbox, repository, table};
 use crate::tables::cost;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 const STUDY: &str = "--table t.csv --json --out o";
 
@@ -70,10 +70,7 @@ fn files_of_format_1_open_whole() {
 fn a_full_disk_is_an_error_that_loses_nothing() {
     let (sandbox, study) = studied();
     // A limit on the size of files makes writes fail as they do on a full disk, even for root.
-    let script = "trap '' XFSZ; ulimit -f 8; exec \"$0\" --table t.csv --out full";
-    Ran::of(Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_cargo-fourier")]).current_dir(&sandbox.root))
-        .exits(2)
-        .says("File too large");
+    sandbox.run_limited("-f 8", "--table t.csv --out full", &[]).exits(2).says("File too large");
     let resumed = sandbox.run("--table t.csv --json --out full").json();
     assert!(resumed["reused"].as_u64().unwrap() > 10 && resumed["metrics"] == study["metrics"]);
 }

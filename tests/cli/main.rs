@@ -5,6 +5,7 @@ mod builds;
 mod faults;
 mod gate;
 mod harnesses;
+mod limits;
 mod manifests;
 mod pages;
 mod processes;

@@ -119,7 +119,7 @@ fn cargo_hacks_flags_have_its_meaning() {
 fn flags_win_over_the_file_which_wins_over_the_manifest_and_rules_add_up() {
     let metadata = "[package.metadata.fourier]\ngamma = 0.3\ndelta = 0.1\nmutually_exclusive_features = ['a', 'b']\n";
     let sandbox = Sandbox::package(&format!("{metadata}{}", empty_features("a b c")))
-        .with("fourier.toml", "\u{feff}gamma = 0.2\r\nfeatures = 'c'\r\ntimeout = 5\r\n");
+        .with("fourier.toml", "\u{feff}gamma = 0.2\r\nfeatures = 'c'\r\ntimeout = 5\r\nbudget = '500'\r\n");
     sandbox.run("space").says("γ = 0.2 at δ = 0.1");
     sandbox.run("space --gamma 0.4").says("γ = 0.4 at δ = 0.1");
     assert_eq!(sets(&sandbox, "--constraint a|b"), ["a,c", "b,c"]);

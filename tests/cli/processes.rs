@@ -202,8 +202,3 @@ fn units_are_converted_and_bad_numbers_name_their_line() {
         .exits(2)
         .says("the nearest is `latency`");
 }
-
-#[test]
-fn endless_output_is_cut_off() {
-    Sandbox::package("").run("--command yes").exits(4).says("printed more than the limit");
-}

@@ -87,6 +87,14 @@ impl Sandbox {
         Ran::of(&mut self.command(words, more))
     }
 
+    /// Runs under the shell's `ulimit` with these flags.
+    pub fn run_limited(&self, limit: &str, words: &str, more: &[&str]) -> Ran {
+        let inner = self.command(words, more);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("trap '' XFSZ; ulimit {limit}; exec \"$@\""), "sh"]).arg(inner.get_program());
+        Ran::of(shell.args(inner.get_args()).current_dir(&self.root))
+    }
+
     pub fn spawn(&self, words: &str, more: &[&str]) -> Child {
         self.command(words, more).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
     }

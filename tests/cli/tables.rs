@@ -1,6 +1,7 @@
 //! `--table`, `fit` and `predict`, on files as people save them.
 
 use crate::support::{Sandbox, assert_near, change, table};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 pub fn cost(bits: &[f64]) -> f64 {
@@ -140,6 +141,8 @@ fn files_as_people_save_them_give_the_clean_files_result() {
     let effects = |contents: &[u8]| {
         Sandbox::new().with("t.csv", contents).run("--table t.csv --json").json()["metrics"][0]["effects"].clone()
     };
+    let accents = |second: &str| effects(format!("c,t\né,1\nx,2\n{second},1\n").as_bytes());
+    assert_eq!(accents("e\u{301}"), accents("é"));
     let expected = effects(clean.as_bytes());
     variants.iter().enumerate().for_each(|(index, variant)| assert_eq!(effects(variant), expected, "variant {index}"));
 }
@@ -215,4 +218,13 @@ fn names_with_spaces_and_quotes_can_be_given_in_flags() {
     assert_eq!(sandbox.run_with("best --json --table t.csv --require", &["use cache"]).json()["value"], 2.0);
     let flags = ["--skip", "use cache", "--constraint", r#""5"" disk" -> f2"#];
     assert_eq!(sandbox.run_with("space --json --table t.csv", &flags).json()["space"]["size"], "3");
+}
+
+#[test]
+fn the_values_of_a_choice_are_compared_with_the_first() {
+    let rows: String = (1..=12)
+        .cartesian_product(0..2)
+        .map(|(level, fast)| format!("{level},{fast},{}\n", level * 10 - fast))
+        .collect();
+    Sandbox::new().with("t.csv", format!("level,fast,t\n{rows}")).run("fit t.csv").says("level=12 (instead of 1)");
 }

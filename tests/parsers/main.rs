@@ -19,7 +19,7 @@ proptest! {
     #![proptest_config(seeded(1000))]
 
     #[test]
-    fn rules(text in r#"(a|b-|é|or|default|"x y"|'|"|\\|!|&|\||\(|\)|->|<->|\^|=| ){0,8}"#) {
+    fn rules(text in r#"(a|b-|é|or|default|"x y"|"\({17}"|'|"|\\|!|&|\||\(|\)|->|<->|\^|=| ){0,8}"#) {
         checks::rule(&text);
     }
 

@@ -1,6 +1,6 @@
 //! Divan's tree. It has no other output.
 
-use crate::oracle::Reading;
+use crate::oracle::{MAX_METRICS, Reading};
 use crate::units::{in_base, parse_quantity};
 
 pub const FLAGS: &[&str] = &["--bench", "--color=never", "--max-time=0.1"];
@@ -35,6 +35,9 @@ pub fn read(stdout: &str) -> Result<Vec<Reading>, String> {
             let (value, unit) =
                 parse_quantity(median).ok_or_else(|| format!("the line `{line:.200}` has no finite median"))?;
             readings.push(Reading::new(path.join("::"), "ns", value * in_base(unit).1));
+        }
+        if readings.len() > MAX_METRICS {
+            break;
         }
     }
     Ok(readings)

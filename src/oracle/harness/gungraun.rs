@@ -1,6 +1,6 @@
 //! Gungraun's instruction counts, from its JSON: one benchmark a line.
 
-use crate::oracle::Reading;
+use crate::oracle::{MAX_METRICS, Reading};
 use serde_json::Value;
 
 pub const FLAGS: &[&str] = &["--output-format=json"];
@@ -17,5 +17,5 @@ pub fn read(stdout: &str) -> Result<Vec<Reading>, String> {
         let count = count.ok_or_else(|| format!("Gungraun gave no instruction count for `{name}`; version 0.20 or later, with Callgrind or Cachegrind, is needed"))?;
         Ok(Reading::new(name, "instructions", count))
     };
-    summaries.filter(|summary| summary.get("module_path").is_some()).map(read).collect()
+    summaries.filter(|summary| summary.get("module_path").is_some()).take(MAX_METRICS + 1).map(read).collect()
 }

@@ -1,8 +1,8 @@
 //! libtest's lines: `test NAME ... bench: 1,473.89 ns/iter (+/- 333.80)`.
 
 use crate::error::Result;
-use crate::oracle::Reading;
 use crate::oracle::process::{Invocation, Watch};
+use crate::oracle::{MAX_METRICS, Reading};
 use crate::units::{in_base, parse_quantity};
 use regex::Regex;
 
@@ -21,6 +21,9 @@ pub fn read(stdout: &str) -> Result<Vec<Reading>, String> {
         let (value, unit) =
             parse_quantity(&time).ok_or_else(|| format!("the line `{line:.200}` has no finite time"))?;
         readings.push(Reading::new(name, "ns", value * in_base(unit).1));
+        if readings.len() > MAX_METRICS {
+            break;
+        }
     }
     Ok(readings)
 }

@@ -48,7 +48,7 @@ impl Sheet {
     pub fn check_spelling(&self, column: &Column, values: &[&String]) -> Result<()> {
         let gist = |text: &str| text.nfkc().collect::<String>().to_lowercase().trim_end_matches('.').to_owned();
         let Some([a, b]) = values.iter().array_combinations().find(|[a, b]| gist(a) == gist(b)) else { return Ok(()) };
-        let index = |value: &String| column.texts.iter().position(|text| text == value).unwrap_or(0);
+        let index = |value: &String| column.texts.get_index_of(value).unwrap_or(0);
         let uses = |value: &String| column.cells.iter().filter(|&&cell| cell as usize == index(value)).count();
         let (rare, usual) = if uses(a) < uses(b) { (a, b) } else { (b, a) };
         Err(self.complain(
@@ -101,7 +101,7 @@ impl Sheet {
             Ok(numbers) => {
                 numbers.into_iter().map(|number| number.map_or(String::new(), |number| number.to_string())).collect()
             }
-            Err(_) => column.texts.clone(),
+            Err(_) => column.texts.iter().cloned().collect(),
         }
     }
 }

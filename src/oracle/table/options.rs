@@ -5,6 +5,7 @@ use super::sheet::{Column, Sheet};
 use crate::error::{Result, refuse};
 use crate::space::{Config, Definition, MAX_FEATURES, Rules, Space};
 use itertools::Itertools;
+use std::hash::BuildHasher;
 
 /// A column with more values than this is a measurement or a label, not a choice.
 pub const MOST_CHOICES: usize = 32;
@@ -24,7 +25,7 @@ pub fn span(
     rules: &Rules,
     notes: &mut Vec<String>,
 ) -> Result<(Space, Vec<Config>)> {
-    let (mut features, mut choices) = (Vec::new(), Vec::new());
+    let (mut features, mut choices, mut sums) = (Vec::new(), Vec::new(), None);
     for &column in columns {
         if is_switch(sheet, column, rows) {
             features.push(Feature { name: column.name.clone(), column, is_on: sheet.switches(column)? });
@@ -33,7 +34,14 @@ pub fn span(
         let levels = sheet.levels(column);
         let texts = rows.iter().map(|&row| column.cells[row] as usize).unique();
         let present = texts.map(|text| &levels[text]).unique().take(MOST_CHOICES + 1).collect_vec();
-        if is_measurement(column, &present, columns, rows) {
+        // Whether the other columns tell all rows apart.
+        let redundant = || {
+            let sums = sums.get_or_insert_with(|| {
+                rows.iter().map(|&row| columns.iter().fold(0, |sum, other| sum ^ mark(other, row))).collect_vec()
+            });
+            rows.iter().zip(&*sums).map(|(&row, sum)| sum ^ mark(column, row)).all_unique()
+        };
+        if is_measurement(&present, rows.len(), redundant) {
             notes.push(format!(
                 "`{}` looks like a measurement or a label, so it is not an option; --metric picks a column to study",
                 column.name
@@ -91,13 +99,17 @@ fn is_switch(sheet: &Sheet, column: &Column, rows: &[usize]) -> bool {
     !is_stray.contains(&true) || words >= 2 && strays() * 10 < rows.len() && sheet.numbers(column).is_err()
 }
 
+/// A hash of a cell, and 0 in a column that has too many values to be an option.
+fn mark(column: &Column, row: usize) -> u64 {
+    let hash = foldhash::quality::FixedState::default().hash_one((&column.name, column.cells[row]));
+    if column.texts.len() <= MOST_CHOICES { hash } else { 0 }
+}
+
 /// Whether a column with the values `present` is something that was observed, not chosen.
-fn is_measurement(column: &Column, present: &[&String], columns: &[&Column], rows: &[usize]) -> bool {
+fn is_measurement(present: &[&String], rows: usize, redundant: impl FnOnce() -> bool) -> bool {
     // People choose small or round numbers for options.
     let is_irregular =
         |number: f64| number.fract() != 0.0 || number > 1000.0 && number % 100.0 != 0.0 && number % 128.0 != 0.0;
     let irregular = present.iter().any(|level| level.parse().is_ok_and(is_irregular));
-    let others = columns.iter().filter(|other| other.name != column.name && other.texts.len() <= MOST_CHOICES);
-    let redundant = || rows.iter().map(|&row| others.clone().map(|other| other.cells[row]).collect_vec()).all_unique();
-    present.len() > MOST_CHOICES || present.len() > 1 && (2 * present.len() > rows.len() || irregular) && redundant()
+    present.len() > MOST_CHOICES || present.len() > 1 && (2 * present.len() > rows || irregular) && redundant()
 }

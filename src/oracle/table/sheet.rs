@@ -1,15 +1,18 @@
 //! The cells of a CSV file as people save it: any usual separator, a title above the header, empty rows.
 
 use crate::error::{Error, Result, refuse};
+use crate::numbers::{count, counted};
 use bytesize::ByteSize;
+use indexmap::IndexSet;
 use itertools::Itertools;
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::path::Path;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 pub const MAX_BYTES: ByteSize = ByteSize::mb(256);
 const MAX_ROWS: usize = 2_000_000;
 const MAX_COLUMNS: usize = 5_000;
+const MAX_CELLS: usize = 100_000_000;
 /// Rows looked at to find the separator and the header.
 const HEAD: usize = 50;
 
@@ -24,11 +27,18 @@ pub struct Sheet {
 #[derive(Default)]
 pub struct Column {
     pub name: String,
-    pub texts: Vec<String>,
+    pub texts: IndexSet<String, foldhash::fast::FixedState>,
     pub cells: Vec<u32>,
 }
 
 impl Column {
+    fn push(&mut self, cell: &str) {
+        // Most columns have two texts, which are quicker compared than hashed.
+        let known = self.texts.iter().take(2).position(|text| text == cell).or_else(|| self.texts.get_index_of(cell));
+        let index = known.unwrap_or_else(|| self.texts.insert_full(cell.to_owned()).0);
+        self.cells.push(index as u32);
+    }
+
     pub fn text(&self, row: usize) -> &str {
         &self.texts[self.cells[row] as usize]
     }
@@ -43,8 +53,37 @@ fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
     csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes())
 }
 
+fn is_blank(cell: &str) -> bool {
+    cell.trim().is_empty()
+}
+
 fn filled(record: &csv::StringRecord) -> usize {
-    record.iter().filter(|cell| !cell.trim().is_empty()).count()
+    record.iter().filter(|cell| !is_blank(cell)).count()
+}
+
+/// What the first rows say about a file.
+struct Layout {
+    separator: u8,
+    /// The usual number of cells in a row, and the most that are filled in such a row.
+    width: usize,
+    fullest: usize,
+}
+
+impl Layout {
+    /// The separator is the one that gives the most rows one width; decimal commas give fewer columns than it does.
+    fn of(text: &str) -> Layout {
+        let head = &text[..text.floor_char_boundary(4 << 20)];
+        let with = |separator: u8| {
+            let rows =
+                reader(head, separator).into_records().flatten().filter(|row| filled(row) > 0).take(HEAD).collect_vec();
+            let widths = rows.iter().map(csv::StringRecord::len).filter(|&width| width > 1).counts();
+            let (count, width) = widths.into_iter().map(|(width, count)| (count, width)).max().unwrap_or((0, 1));
+            let fullest = rows.iter().filter(|row| row.len() == width).map(filled).max().unwrap_or(1);
+            (count, Layout { separator, width, fullest })
+        };
+        let layouts = [b',', b'|', b'\t', b';'].into_iter().map(with);
+        layouts.max_by_key(|(count, layout)| (*count, layout.width)).expect("there are separators").1
+    }
 }
 
 /// Text that a spreadsheet would run as a formula gets an apostrophe, which reading takes off again.
@@ -62,7 +101,9 @@ fn plain(cell: &str) -> &str {
 
 impl Sheet {
     pub fn read(path: &Path) -> Result<Sheet> {
-        Sheet::parse(&crate::text::read(path, MAX_BYTES)?)
+        let text = crate::text::read(path, MAX_BYTES)?;
+        // An accent may be saved as part of its letter or after it.
+        Sheet::parse(&if is_nfc(&text) { text } else { text.nfc().collect() })
             .map_err(|error| Error::Input(format!("{}: {error}", path.display())))
     }
 
@@ -70,75 +111,35 @@ impl Sheet {
         if text.contains('\0') {
             refuse!("this is not a CSV file in UTF-8, or in UTF-16 with a byte-order mark");
         }
-        // The separator is the one that gives the most rows one width; decimal commas give fewer columns than it does.
-        let head = &text[..text.floor_char_boundary(4 << 20)];
-        let shape = |separator: u8| {
-            let rows =
-                reader(head, separator).into_records().flatten().filter(|row| filled(row) > 0).take(HEAD).collect_vec();
-            let (count, width) = rows
-                .iter()
-                .map(csv::StringRecord::len)
-                .filter(|&width| width > 1)
-                .counts()
-                .into_iter()
-                .map(|(width, count)| (count, width))
-                .max()
-                .unwrap_or((0, 1));
-            let fullest = rows.iter().filter(|row| row.len() == width).map(filled).max().unwrap_or(1);
-            ((count, width), separator, fullest)
-        };
-        let ((_, width), separator, fullest) = [b',', b'|', b'\t', b';']
-            .into_iter()
-            .map(shape)
-            .max_by_key(|(fit, ..)| *fit)
-            .expect("there are separators");
-        if width > MAX_COLUMNS {
-            refuse!("{width} columns are more than the limit of {MAX_COLUMNS}");
+        let Layout { separator, width, fullest } = Layout::of(text);
+        let (mut reader, mut record) = (reader(text, separator), csv::StringRecord::new());
+        let mut next = |record: &mut _| reader.read_record(record).map_err(|error| Error::Input(error.to_string()));
+        // A header may leave one name out, as for row numbers; a title fills far less.
+        while next(&mut record)? && (filled(&record) + 1 < fullest || filled(&record) < fullest.min(2)) {}
+        if width.max(record.len()) > MAX_COLUMNS {
+            refuse!("{} columns are more than the limit of {MAX_COLUMNS}", width.max(record.len()));
         }
-        let mut reader = reader(text, separator);
-        let mut record = csv::StringRecord::new();
-        let mut sheet = Sheet { columns: vec![], lines: vec![], separator };
-        let mut indexes: Vec<HashMap<String, u32>> = Vec::new();
-        while reader.read_record(&mut record).map_err(|error| Error::Input(error.to_string()))? {
+        if text.lines().filter(|line| !is_blank(line)).count() > 1 + MAX_ROWS.min(MAX_CELLS / record.len().max(1)) {
+            refuse!("the table is larger than the limit of {} rows or {} cells", count(MAX_ROWS), count(MAX_CELLS));
+        }
+        let columns =
+            record.iter().map(|name| Column { name: plain(name).to_owned(), ..Column::default() }).collect_vec();
+        let named = columns.iter().rposition(|column| !column.name.is_empty()).map_or(0, |last| last + 1);
+        let mut sheet = Sheet { columns, lines: vec![], separator };
+        while next(&mut record)? {
             let line = record.position().map_or(0, csv::Position::line);
-            if sheet.columns.is_empty() {
-                // A header may leave one name out, as for row numbers; a title fills far less.
-                if filled(&record) + 1 >= fullest && filled(&record) >= fullest.min(2) {
-                    sheet.columns = record
-                        .iter()
-                        .map(|name| Column { name: plain(name).to_owned(), ..Column::default() })
-                        .collect();
-                    indexes.resize(record.len(), HashMap::new());
-                }
-                continue;
-            }
-            let named = sheet.columns.iter().rposition(|column| !column.name.is_empty()).map_or(0, |last| last + 1);
-            if record.iter().all(|cell| cell.trim().is_empty())
+            if record.iter().all(is_blank)
                 || record.iter().map(plain).eq(sheet.columns.iter().map(|column| &column.name))
             {
                 continue;
             }
-            if record.len() < named || record.iter().skip(sheet.columns.len()).any(|cell| !cell.trim().is_empty()) {
-                refuse!("line {line} has {} cells, but the header has {named}", record.len());
-            }
-            if sheet.lines.len() == MAX_ROWS {
-                refuse!("there are more rows than the limit of {MAX_ROWS}");
+            if record.len() < named || !record.iter().skip(sheet.columns.len()).all(is_blank) {
+                let hint = if record.as_slice().contains('\n') { "; is a quote left open?" } else { "" };
+                refuse!("line {line} has {}, but the header has {named}{hint}", counted(record.len(), "cell"));
             }
             sheet.lines.push(line);
-            for ((column, index), cell) in
-                sheet.columns.iter_mut().zip(&mut indexes).zip(record.iter().map(plain).chain(std::iter::repeat("")))
-            {
-                let known = if column.texts.len() <= 4 {
-                    column.texts.iter().position(|text| text == cell).map(|found| found as u32)
-                } else {
-                    index.get(cell).copied()
-                };
-                column.cells.push(known.unwrap_or_else(|| {
-                    index.insert(cell.to_owned(), column.texts.len() as u32);
-                    column.texts.push(cell.to_owned());
-                    column.texts.len() as u32 - 1
-                }));
-            }
+            let cells = record.iter().map(plain).chain(std::iter::repeat(""));
+            sheet.columns.iter_mut().zip(cells).for_each(|(column, cell)| column.push(cell));
         }
         sheet.columns.retain(|column| !column.name.is_empty() || column.texts.iter().any(|text| !text.is_empty()));
         if let Some(name) =
