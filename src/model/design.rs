@@ -2,7 +2,7 @@
 
 use super::Model;
 use super::member::{Posterior, Uncertainty};
-use crate::space::{Config, Domain};
+use crate::space::Config;
 use crate::stats::least;
 use faer::{Col, Mat};
 use rayon::prelude::*;
@@ -118,39 +118,4 @@ impl View<'_> {
         }
         self.earlier.push(update);
     }
-}
-
-/// The valid configuration with the highest score that is `allowed`, as far as a survey and a local search find it.
-pub fn maximise(
-    domain: &Domain,
-    survey: Vec<Config>,
-    allowed: impl Fn(&Config) -> bool,
-    score: impl Fn(&[Config]) -> Vec<f64>,
-) -> Option<(Config, f64)> {
-    const STARTS: usize = 3;
-    let complete = survey.len() as f64 >= domain.count();
-    let ranked = |configs: Vec<Config>| {
-        let mut scored: Vec<(f64, Config)> = score(&configs).into_iter().zip(configs).collect();
-        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-        scored
-    };
-    let mut scored = ranked(survey);
-    let mut expanded = std::collections::HashSet::new();
-    for _ in 0..if complete { 0 } else { 2 * domain.width() } {
-        scored.dedup_by(|a, b| a.1 == b.1);
-        let starts: Vec<&Config> = scored
-            .iter()
-            .map(|(_, config)| config)
-            .take(STARTS)
-            .filter(|&config| expanded.insert(config.clone()))
-            .collect();
-        if starts.is_empty() {
-            break;
-        }
-        let around = starts.into_iter().flat_map(|start| domain.neighbours(start)).collect();
-        scored.truncate(1000);
-        scored.extend(ranked(around));
-        scored.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
-    }
-    scored.into_iter().find(|(_, config)| allowed(config)).map(|(score, config)| (config, score))
 }

@@ -114,7 +114,7 @@ impl Surveyor<'_> {
         let variance_of_one = if !terrain.steps.is_common(&toggles) {
             // A few stray pairs of rows say little about the others.
             deviation(&differences).powi(2).max(2.0 * self.unexplained)
-        } else if terrain.steps.complete && took_all {
+        } else if terrain.steps.is_complete() && took_all {
             0.0
         } else {
             deviation(&differences).powi(2)

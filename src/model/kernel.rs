@@ -4,6 +4,7 @@
 //! part in any coefficient. `m_i` lets its interactions lean to one side, as when a backend has settings that matter
 //! only while it is on: m = 0 is a prior over parities, and m = ±1 one over conjunctions.
 
+use super::sweep::{LANES, sweep};
 use crate::space::Config;
 use faer::{ColRef, Mat};
 use serde::{Deserialize, Serialize};
@@ -48,10 +49,6 @@ pub fn signs(configs: &[Config], width: usize) -> Mat<f64> {
     Mat::from_fn(configs.len(), width, |row, option| if configs[row].has(option) { 1.0 } else { -1.0 })
 }
 
-/// Points whose covariances with a configuration are worked out side by side.
-const LANES: usize = 16;
-type Lanes = [f64; LANES];
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "Parameters", into = "Parameters")]
 pub struct Kernel {
@@ -74,11 +71,6 @@ impl From<Parameters> for Kernel {
     }
 }
 
-#[inline(always)]
-fn times(a: &Lanes, b: &Lanes) -> Lanes {
-    std::array::from_fn(|lane| a[lane] * b[lane])
-}
-
 impl Kernel {
     /// k(x, x).
     pub fn variance(&self, config: &Config) -> f64 {
@@ -97,65 +89,12 @@ impl Kernel {
         self.parameters.noises(&signs(configs, self.parameters.width()))
     }
 
-    /// Calls `visit` with the first point of a block, a configuration's index, and its weighted covariances with the block.
-    /// The block is tabulated four options at a time, which leaves two vector products for each byte of a configuration.
-    fn sweep(
-        &self,
-        points: &[Config],
-        weight: impl Fn(usize) -> f64,
-        configs: &[Config],
-        mut visit: impl FnMut(usize, usize, &Lanes),
-    ) {
-        let mut tables = vec![[[1.0; LANES]; 16]; self.factors.len() / 4];
-        let amplitude = self.parameters.amplitude();
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || {
-                for (start, block) in (0..).step_by(LANES).zip(points.chunks(LANES)) {
-                    for (nibble, table) in tables.iter_mut().enumerate() {
-                        let mut bits = [0; LANES];
-                        for (bits, point) in bits.iter_mut().zip(block) {
-                            *bits = point.bytes()[nibble / 2] >> (nibble % 2 * 4);
-                        }
-                        table[0] = [1.0; LANES];
-                        for (bit, factors) in self.factors[4 * nibble..][..4].iter().enumerate() {
-                            let (mut clear, mut set) = ([0.0; LANES], [0.0; LANES]);
-                            for lane in 0..LANES {
-                                let own = usize::from(bits[lane] >> bit & 1);
-                                (clear[lane], set[lane]) = (factors[own], factors[own + 1]);
-                            }
-                            for lower in 0..1 << bit {
-                                table[lower | 1 << bit] = times(&table[lower], &set);
-                                table[lower] = times(&table[lower], &clear);
-                            }
-                        }
-                    }
-                    let weights: Lanes =
-                        std::array::from_fn(
-                            |lane| if lane < block.len() { amplitude * weight(start + lane) } else { 0.0 },
-                        );
-                    for (index, config) in configs.iter().enumerate() {
-                        let mut product = weights;
-                        for ([low, high], byte) in tables.as_chunks().0.iter().zip(config.bytes()) {
-                            product =
-                                times(&product, &times(&low[usize::from(byte & 15)], &high[usize::from(byte >> 4)]));
-                        }
-                        visit(start, index, &product);
-                    }
-                }
-            },
-        );
-    }
-
     /// k between each of `rows` and each of `columns`.
     pub fn matrix(&self, rows: &[Config], columns: &[Config]) -> Mat<f64> {
         let mut matrix = Mat::zeros(rows.len().next_multiple_of(LANES), columns.len());
-        self.sweep(
-            rows,
-            |_| 1.0,
-            columns,
-            |start, column, block| matrix.col_as_slice_mut(column)[start..][..LANES].copy_from_slice(block),
-        );
+        sweep(&self.factors, rows, &vec![self.parameters.amplitude(); rows.len()], columns, |start, column, block| {
+            matrix.col_as_slice_mut(column)[start..][..LANES].copy_from_slice(&block.0)
+        });
         matrix.truncate(rows.len(), columns.len());
         matrix
     }
@@ -163,12 +102,10 @@ impl Kernel {
     /// Σ_j weights_j k(points_j, x) for each x of `configs`.
     pub fn sums(&self, points: &[Config], weights: &[f64], configs: &[Config]) -> Vec<f64> {
         let mut sums = vec![[0.0; LANES]; configs.len()];
-        self.sweep(
-            points,
-            |point| weights[point],
-            configs,
-            |_, index, block| sums[index].iter_mut().zip(block).for_each(|(sum, term)| *sum += term),
-        );
-        sums.iter().map(|lanes| lanes.iter().sum()).collect()
+        sweep(&self.factors, points, weights, configs, |_, index, block| {
+            sums[index].iter_mut().zip(block.0).for_each(|(sum, term)| *sum += term)
+        });
+        let amplitude = self.parameters.amplitude();
+        sums.iter().map(|lanes| amplitude * lanes.iter().sum::<f64>()).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! The learner and what is read from its models. Nothing here touches a file or a process.
 
-pub mod design;
+mod design;
 pub mod effects;
 mod evidence;
 mod kernel;
@@ -9,6 +9,7 @@ mod member;
 mod scale;
 pub mod spectrum;
 pub mod steps;
+mod sweep;
 pub mod walsh;
 
 pub use learner::{Effort, Learner};

@@ -1,8 +1,9 @@
 //! The steps between valid configurations along which effects are measured.
 
-use crate::space::{Config, Literal};
+use crate::space::{Config, Domain, Literal};
 use itertools::Itertools;
 use rayon::prelude::*;
+use std::collections::HashSet;
 
 /// A step stands for its option if it can be taken from one in `COMMON` of `STARTS` configurations.
 const STARTS: usize = 32;
@@ -17,12 +18,12 @@ pub struct Toggle {
 }
 
 pub struct Steps<'a> {
-    pub width: usize,
+    pub domain: &'a Domain,
+    /// Members of the domain that gave no value.
+    pub failed: &'a HashSet<&'a Config>,
     /// Uniform draws of valid configurations, or all of them, in random order.
     pub survey: &'a [Config],
-    pub complete: bool,
     pub defaults: &'a Config,
-    pub is_valid: &'a (dyn Fn(&Config) -> bool + Sync),
 }
 
 /// For every subset of the toggles, in binary order, what is true once those have been taken.
@@ -37,15 +38,24 @@ fn corners(toggles: &[Toggle]) -> Vec<Vec<Literal>> {
 }
 
 impl Steps<'_> {
+    /// Whether the survey holds every valid configuration.
+    pub fn is_complete(&self) -> bool {
+        self.survey.len() as f64 >= self.domain.count()
+    }
+
+    fn step(&self, start: &Config, literals: &[Literal]) -> Option<Config> {
+        self.domain.step(start, literals).filter(|end| !self.failed.contains(end))
+    }
+
     fn cube(&self, config: &Config, corners: &[Vec<Literal>]) -> Option<Vec<Config>> {
-        corners.iter().map(|corner| Some(config.with(corner)).filter(self.is_valid)).collect()
+        corners.iter().map(|corner| self.step(config, corner)).collect()
     }
 
     /// Each set of valid configurations that the toggles join, with its corners in binary order.
     pub fn cubes(&self, toggles: &[Toggle]) -> impl Iterator<Item = Vec<Config>> + use<'_> {
         let corners = corners(toggles);
         // A complete survey meets each cube once at its lowest corner; a sample meets each equally often at any.
-        let entrances = if self.complete { 1 } else { corners.len() };
+        let entrances = if self.is_complete() { 1 } else { corners.len() };
         self.survey.iter().filter_map(move |config| {
             corners[..entrances].iter().any(|corner| config.meets(corner)).then(|| self.cube(config, &corners))?
         })
@@ -69,23 +79,25 @@ impl Steps<'_> {
         }
         let ends = self.starts(&[(option, true)]);
         let works = |&(other, on): &Literal| {
-            is_often(&ends, |end| end.has(other) == on && (self.is_valid)(&end.with(&[(option, false), (other, !on)])))
+            is_often(&ends, |end| end.has(other) == on && self.step(end, &[(option, false), (other, !on)]).is_some())
         };
         // Partners that the defaults have come first, so that the values of a choice are compared with the default one.
-        let partners = (0..self.width).filter(|&other| other != option).cartesian_product([false, true]);
+        let partners = (0..self.domain.width()).filter(|&other| other != option).cartesian_product([false, true]);
         let mut partners = partners.sorted_by_key(|&(other, on)| (self.defaults.has(other) == on, on));
         partners.find(works).map(|partner| with(&[partner])).or_else(|| {
             let steps = ends.iter().cartesian_product(self.survey.iter().filter(|config| !config.has(option)));
             let (after, before) =
                 steps.min_by_key(|(after, before)| (after.distance(before), before.distance(self.defaults)))?;
-            let others = (0..self.width).filter(|&other| other != option && after.has(other) != before.has(other));
+            let others =
+                (0..self.domain.width()).filter(|&other| other != option && after.has(other) != before.has(other));
             Some(with(&others.map(|other| (other, after.has(other))).collect_vec()))
         })
     }
 
     /// One toggle for each option that has one, without those that only repeat or undo another.
     pub fn toggles(&self) -> Vec<Toggle> {
-        let found: Vec<Toggle> = (0..self.width).into_par_iter().filter_map(|option| self.toggle(option)).collect();
+        let found: Vec<Toggle> =
+            (0..self.domain.width()).into_par_iter().filter_map(|option| self.toggle(option)).collect();
         let is_baseline = |toggle: &Toggle| {
             self.defaults.has(toggle.option)
                 && found

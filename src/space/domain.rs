@@ -32,6 +32,8 @@ enum Form {
 #[derive(Debug)]
 struct Factors {
     rules: Vec<Formula>,
+    /// For each option, the rules that name it.
+    mentions: Vec<Vec<usize>>,
     forced: Vec<Literal>,
     free: Vec<usize>,
     diagrams: Vec<Diagram>,
@@ -51,7 +53,11 @@ impl Domain {
     }
 
     pub fn ruled(width: usize, rules: Vec<Formula>) -> Result<Domain> {
-        let (forced, open) = propagate(width, &rules);
+        let mut mentions = vec![Vec::new(); width];
+        for (index, rule) in rules.iter().enumerate() {
+            rule.variables().into_iter().unique().for_each(|&option| mentions[option].push(index));
+        }
+        let (forced, open) = propagate(&rules, &mentions);
         let mut linked = UnionFind::new(width);
         let mut loose: Vec<bool> = forced.iter().map(Option::is_none).collect();
         for rule in &open {
@@ -75,7 +81,7 @@ impl Domain {
             return Ok(Domain::listed(width, vec![]));
         }
         let forced = forced.iter().enumerate().filter_map(|(option, on)| Some((option, (*on)?))).collect();
-        Ok(Domain { width, size, form: Form::Ruled(Arc::new(Factors { rules, forced, free, diagrams })) })
+        Ok(Domain { width, size, form: Form::Ruled(Arc::new(Factors { rules, mentions, forced, free, diagrams })) })
     }
 
     /// The part of this set in which `rule` holds.
@@ -179,12 +185,12 @@ impl Domain {
         self.list(limit).unwrap_or_else(|| (0..limit).map(|_| self.sample(random)).collect())
     }
 
-    /// The members one change away, and two where the first change alone is not valid.
+    /// The members one change away from a member, and two where the first change alone is not valid.
     pub fn neighbours(&self, config: &Config) -> Vec<Config> {
         let (mut near, mut found) = (config.clone(), Vec::new());
         let mut step = |options: &[usize]| {
             options.iter().for_each(|&option| near.set(option, !config.has(option)));
-            let mends = self.mends(&near);
+            let mends = self.mends(&near, options.iter().copied());
             found.extend(mends.is_none().then(|| near.clone()));
             options.iter().for_each(|&option| near.set(option, config.has(option)));
             mends
@@ -202,12 +208,20 @@ impl Domain {
         found
     }
 
-    /// What could make a configuration valid, unless it is.
-    fn mends(&self, config: &Config) -> Option<Mends> {
+    /// A member with these literals made true, if that is a member too. Only the rules that name them are looked at.
+    pub fn step(&self, member: &Config, literals: &[Literal]) -> Option<Config> {
+        let changed = literals.iter().filter(|&&(option, on)| member.has(option) != on).map(|&(option, _)| option);
+        Some(member.with(literals)).filter(|near| self.mends(near, changed).is_none())
+    }
+
+    /// What could make a configuration valid, unless it is. It must be a member but for the `changed` options.
+    fn mends(&self, config: &Config, changed: impl Iterator<Item = usize>) -> Option<Mends> {
         match &self.form {
             Form::Listed(configs) => (!configs.contains(config)).then_some(Mends::Any),
             Form::Ruled(factors) => {
-                let broken = factors.rules.iter().find(|rule| !rule.holds(config))?;
+                let mut rules =
+                    changed.flat_map(|option| &factors.mentions[option]).map(|&index| &factors.rules[index]);
+                let broken = rules.find(|rule| !rule.holds(config))?;
                 Some(Mends::OneOf(broken.variables().into_iter().copied().collect()))
             }
         }
@@ -227,13 +241,9 @@ impl Domain {
 }
 
 /// Applies the rules that fix one option until none is left, which cuts a feature tree apart at its root.
-fn propagate(width: usize, rules: &[Formula]) -> (Vec<Option<bool>>, Vec<Formula>) {
-    let mut forced: Vec<Option<bool>> = vec![None; width];
+fn propagate(rules: &[Formula], mentions: &[Vec<usize>]) -> (Vec<Option<bool>>, Vec<Formula>) {
+    let mut forced: Vec<Option<bool>> = vec![None; mentions.len()];
     let mut open: Vec<Vec<Formula>> = rules.iter().map(|rule| vec![rule.clone()]).collect();
-    let mut mentions = vec![Vec::new(); width];
-    for (index, rule) in rules.iter().enumerate() {
-        rule.variables().into_iter().for_each(|&option| mentions[option].push(index));
-    }
     let mut stale: BTreeSet<usize> = (0..rules.len()).collect();
     // Going round in order lets a long rule wait until the short ones have fixed many of its options.
     let mut next = 0;

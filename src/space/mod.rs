@@ -9,6 +9,7 @@ mod formula;
 mod order;
 mod rules;
 mod sample;
+mod search;
 mod syntax;
 
 pub use config::{Config, Literal};

@@ -93,11 +93,10 @@ impl Fitted {
         survey.shuffle(&mut random);
         let derivatives = model.derivatives(&Terrain {
             steps: Steps {
-                width: space.width(),
-                complete: survey.len() as f64 >= domain.count(),
+                domain: &domain,
+                failed: &failed.iter().map(|failed| &failed.config).collect(),
                 survey: &survey,
                 defaults: &space.defaults,
-                is_valid: &|config| domain.contains(config) && !failed.iter().any(|failed| failed.config == *config),
             },
             exact: &|config| self.measurement(config).filter(|_| self.metric.noise == 0.0),
             relative: self.relative,

@@ -6,7 +6,6 @@ use super::track::Track;
 use super::{Findings, Fitted};
 use crate::certificate::fewest_draws;
 use crate::error::{Result, refuse};
-use crate::model::design::maximise;
 use crate::model::{Effort, Learner, Model};
 use crate::random::stream;
 use crate::space::Config;
@@ -140,8 +139,7 @@ impl Session<'_> {
         }
         let survey = domain.survey(512, &mut stream(self.seed, "extremes", self.ledger.tried()));
         let beyond = |(edge, sign): (f64, f64)| {
-            let found = maximise(
-                domain,
+            let found = domain.maximise(
                 survey.clone(),
                 |config| self.ledger.is_open(config),
                 |configs| model.expected_improvement(configs, edge, sign),

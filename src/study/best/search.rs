@@ -2,7 +2,6 @@
 
 use super::question::{Bound, Objective, Question};
 use crate::error::Result;
-use crate::model::design::maximise;
 use crate::model::{Effort, Learner, Model};
 use crate::random::stream;
 use crate::space::{Config, Domain, Formula};
@@ -194,7 +193,7 @@ impl<'s, 'a> Search<'s, 'a> {
         if (survey.len() as f64) < region.count() {
             survey.extend(ranking.iter().take(3).flat_map(|(config, _)| region.neighbours(config)));
         }
-        let Some((config, gain)) = maximise(&region, survey, |config| ledger.is_open(config), score) else {
+        let Some((config, gain)) = region.maximise(survey, |config| ledger.is_open(config), score) else {
             return Ok(None);
         };
         // With few measurements for its options, the model's confidence rests on its prior.

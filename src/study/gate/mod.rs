@@ -14,7 +14,6 @@ use super::session::HOPELESS;
 use super::{Limit, Status};
 use crate::certificate::signs::clean_draws_needed;
 use crate::error::{Error, Result};
-use crate::model::design::maximise;
 use crate::model::{Effort, Learner};
 use crate::oracle::Oracle;
 use crate::random::{Random, stream};
@@ -284,7 +283,8 @@ impl<'a> Gate<'a> {
         let survey = self.domain.survey(4096, &mut stream(self.seed, "suspects", data.len()));
         let is_new = |config: &Config| self.pair(config).is_some_and(|pair| !self.comparisons.contains_key(&pair));
         let chance = |configs: &[Config]| model.chance(configs, 0.0, false);
-        maximise(&self.domain, survey, is_new, chance)
+        self.domain
+            .maximise(survey, is_new, chance)
             .filter(|(_, chance)| *chance >= WORTH_A_PICK)
             .and_then(|(config, _)| self.pair(&config))
     }

@@ -1,0 +1,65 @@
+//! The kernel's inner loop, in vector code. It only multiplies, so every processor gives the same bits.
+
+use crate::space::Config;
+
+/// Points whose covariances with a configuration are worked out side by side.
+pub const LANES: usize = 16;
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Lanes(pub [f64; LANES]);
+
+const ONES: Lanes = Lanes([1.0; LANES]);
+
+impl Lanes {
+    #[inline(always)]
+    fn times(mut self, other: &Lanes) -> Lanes {
+        self.0.iter_mut().zip(&other.0).for_each(|(own, other)| *own *= other);
+        self
+    }
+}
+
+/// For each setting of four options, the product of their factors against each point, whose own settings are `bits`.
+#[inline(always)]
+fn tabulate(table: &mut [Lanes; 16], factors: &[[f64; 3]; 4], bits: [u8; LANES]) {
+    table[0] = ONES;
+    for (bit, &[off, mixed, on]) in factors.iter().enumerate() {
+        let (mut clear, mut set) = (ONES, ONES);
+        for (lane, bits) in bits.iter().enumerate() {
+            (clear.0[lane], set.0[lane]) = if bits >> bit & 1 == 1 { (mixed, on) } else { (off, mixed) };
+        }
+        for lower in 0..1 << bit {
+            table[lower | 1 << bit] = table[lower].times(&set);
+            table[lower] = table[lower].times(&clear);
+        }
+    }
+}
+
+/// For each block of `points` and each of `configs`, calls `visit` with the block's start, the configuration's index,
+/// and each point's weight times the product of all options' factors. `factors` must fill whole bytes.
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
+pub fn sweep<V: FnMut(usize, usize, Lanes)>(
+    factors: &[[f64; 3]],
+    points: &[Config],
+    weights: &[f64],
+    configs: &[Config],
+    mut visit: V,
+) {
+    let mut tables = vec![[ONES; 16]; factors.len() / 4];
+    for (number, (block, weights)) in points.chunks(LANES).zip(weights.chunks(LANES)).enumerate() {
+        for (nibble, (table, factors)) in tables.iter_mut().zip(factors.as_chunks().0).enumerate() {
+            let mut bits = [0; LANES];
+            bits.iter_mut().zip(block).for_each(|(bits, point)| *bits = point.bytes()[nibble / 2] >> (nibble % 2 * 4));
+            tabulate(table, factors, bits);
+        }
+        let mut start = Lanes([0.0; LANES]);
+        start.0[..weights.len()].copy_from_slice(weights);
+        for (index, config) in configs.iter().enumerate() {
+            let mut product = start;
+            for ([low, high], byte) in tables.as_chunks().0.iter().zip(config.bytes()) {
+                product = product.times(&low[usize::from(byte & 15)].times(&high[usize::from(byte >> 4)]));
+            }
+            visit(number * LANES, index, product);
+        }
+    }
+}
