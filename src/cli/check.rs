@@ -17,6 +17,9 @@ use itertools::Itertools;
 use std::io::Write;
 use std::path::PathBuf;
 
+/// A build is timed only once, so under the usual threshold even equal code would be too close to call.
+const BUILD_TIME_THRESHOLD: f64 = 0.25;
+
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("against").required(true))]
 pub struct CheckArgs {
@@ -74,6 +77,9 @@ fn policy(subject: &Subject) -> Result<Policy> {
         unwanted: subject.unwanted(),
         ..usual
     };
+    if subject.wanted.has("build-time") && settings.gate.threshold.iter().all(|text| text.contains('=')) {
+        policy.thresholds.insert("build-time".into(), BUILD_TIME_THRESHOLD);
+    }
     for text in &settings.gate.threshold {
         match text.rsplit_once('=') {
             Some((metric, text)) => drop(policy.thresholds.insert(metric.to_owned(), share("threshold", text)?)),

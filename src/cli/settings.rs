@@ -123,7 +123,7 @@ pub struct EffortFlags {
 #[serde(default, rename_all = "kebab-case")]
 #[command(next_help_heading = "The gate")]
 pub struct GateFlags {
-    /// How much worse counts as a regression: 10%, or METRIC=5% for one metric; repeatable [default: 10%]
+    /// How much worse counts as a regression: 10%, or METRIC=5% for one metric; repeatable [default: 10%, and build-time=25%]
     #[arg(long, value_name = "[METRIC=]PERCENT", allow_hyphen_values = true)]
     pub threshold: Vec<String>,
     /// A pass shows that fewer than this share of configurations regressed [default: 5%]

@@ -113,7 +113,7 @@ impl GateReport<'_> {
                 "Noise left {} too near the threshold to call. Use a quieter machine, --metric instructions or a higher --threshold. {}",
                 counted(unsettled, "configuration"),
                 if self.outcome.comparisons.values().any(|comparison| comparison.metrics.contains_key("build-time")) {
-                    "A build is timed only once, so it needs room: try --threshold build-time=25%."
+                    "A build is timed only once, so changes of build-time near its threshold stay open."
                 } else {
                     "The next run adds more rounds."
                 }

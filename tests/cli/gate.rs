@@ -257,3 +257,17 @@ fn a_pass_claims_no_more_than_was_checked() {
     sandbox.write("new.csv", table(8, |_| 0.0));
     sandbox.run("check --table new.csv --base-table old.csv --threshold 200% --higher-is-better").exits(1);
 }
+
+#[test]
+fn build_time_has_a_wider_default_threshold_and_still_catches_a_slow_build_script() {
+    let burning = |seconds: u32| {
+        format!(
+            "fn main() {{ std::process::Command::new(\"sh\").args([\"-c\", \"ulimit -t {seconds}; while :; do :; done\"]).status().unwrap(); }}"
+        )
+    };
+    let sandbox = committed(Sandbox::package("").with("build.rs", burning(2))).with("build.rs", "fn main() {}");
+    sandbox.run("check --base HEAD --metric build-time").exits(0).says("more than 10% worse (build-time: 25%)");
+    sandbox.git("commit -am quick");
+    sandbox.write("build.rs", burning(2));
+    sandbox.run("check --base HEAD --metric build-time").exits(1).says("build-time is");
+}
