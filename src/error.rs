@@ -1,5 +1,6 @@
 //! The ways a command can fail, each with its exit code.
 
+use itertools::Itertools;
 use std::path::{Path, PathBuf};
 
 /// A failure that ends a command.
@@ -54,13 +55,27 @@ impl<T, E: Into<std::io::Error>> At<T> for Result<T, E> {
     }
 }
 
-/// The error for a name that does not exist, with the nearest one that does.
+/// The error for a name that does not exist, with the nearest one that does, or several if none is near.
 pub(crate) fn unknown(kind: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Error {
     // Comparing names takes the product of their lengths.
     let gist = |name: &str| format!("{name:.100}").to_lowercase();
-    let nearest = known.into_iter().min_by_key(|other| strsim::damerau_levenshtein(&gist(name), &gist(other.as_ref())));
-    Error::Input(match nearest {
-        Some(other) => format!("there is no {kind} `{name}`; the nearest is `{}`", other.as_ref()),
-        None => format!("there is no {kind} `{name}`, nor any other"),
-    })
+    let distance = |other: &str| strsim::damerau_levenshtein(&gist(name), &gist(other));
+    let known = known
+        .into_iter()
+        .map(|other| other.as_ref().to_owned())
+        .sorted_by_cached_key(|other| distance(other))
+        .collect_vec();
+    let hint = match known.as_slice() {
+        [] => ", nor any other".to_owned(),
+        [nearest, ..] if 2 * distance(nearest) <= name.len().max(nearest.len()) => {
+            format!("; the nearest is `{nearest}`")
+        }
+        _ => format!(
+            "; there {} `{}`{}",
+            if known.len() == 1 { "is" } else { "are" },
+            known.iter().take(12).format("`, `"),
+            if known.len() > 12 { " and more" } else { "" }
+        ),
+    };
+    Error::Input(format!("there is no {kind} `{name:.200}`{hint}"))
 }

@@ -40,6 +40,7 @@ pub struct BestArgs {
 /// Whether the user's check passes.
 fn verify(subject: &Subject, script: &str, config: &Config, progress: &Progress) -> Result<bool> {
     let features = subject.space.names(config);
+    progress.doing("running --verify");
     let result = for_features(&subject.root, script, &features).run(Watch::default())?.succeeded();
     let said = result.as_ref().map_or_else(|failure| failure.reason.as_str(), |_| "passed");
     progress.say("Verifying", &format!("[{}]: {said}", features.join(",")));

@@ -1,7 +1,8 @@
-//! Flags on top of `fourier.toml`, on top of `[package.metadata.fourier]`.
+//! Flags on top of `fourier.toml`, on top of the manifest's metadata.
 
 use super::settings::Settings;
 use crate::error::{Error, Result, refuse, unknown};
+use crate::oracle::cargo::project::Project;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 use std::path::Path;
@@ -12,28 +13,55 @@ const GROUPS: [&str; 3] = ["group-features", "mutually-exclusive-features", "at-
 const ADDITIVE: [&str; 4] = ["constraint", "exclude-features", "accept", "threshold"];
 const PATHS: [&str; 4] = ["table", "dimacs", "out", "target-dir"];
 
-fn fields(settings: &Settings) -> Result<Map<String, Value>> {
+fn fields(settings: &Settings) -> Result<Layer> {
     serde_json::to_value(settings).and_then(serde_json::from_value).map_err(|error| Error::Input(error.to_string()))
 }
 
+type Layer = Map<String, Value>;
+
+/// The settings in a folder's `fourier.toml`, if it has one.
+fn file_layer(dir: &Path) -> Result<Layer> {
+    let path = dir.join("fourier.toml");
+    if !path.exists() {
+        return Ok(Layer::new());
+    }
+    let table: Value = toml::from_str(&crate::text::read(&path, bytesize::ByteSize::mb(1))?).map_err(|error| {
+        let shown = error.to_string().lines().map(|line| format!("{line:.200}")).join("\n");
+        Error::Input(format!("{}: {shown}", path.display()))
+    })?;
+    read_layer(&table, dir, &path.display().to_string())
+}
+
 impl Settings {
-    /// These flags on top of the settings in a folder's `fourier.toml`, on top of those in the manifest's metadata.
-    pub fn over(self, dir: &Path, metadata: Option<&Value>) -> Result<Settings> {
-        let path = dir.join("fourier.toml");
-        let mut layers = Vec::from_iter(metadata.map(|table| read_layer(table, dir, "[package.metadata.fourier]")));
-        if path.exists() {
-            let text = crate::text::read(&path, bytesize::ByteSize::mb(1))?;
-            let table: Value = toml::from_str(&text).map_err(|error| {
-                let shown = error.to_string().lines().map(|line| format!("{line:.200}")).join("\n");
-                Error::Input(format!("{}: {shown}", path.display()))
-            })?;
-            layers.push(read_layer(&table, dir, &path.display().to_string()));
-        }
+    /// These flags on top of a package's settings, on top of its workspace's.
+    pub fn over_project(self, project: &Project) -> Result<Settings> {
+        let (workspace, root) = (&project.metadata, project.metadata.workspace_root.as_std_path());
+        let in_manifest = |metadata: &Value, dir: &Path, source: &str| {
+            metadata.get("fourier").map_or(Ok(Layer::new()), |table| read_layer(table, dir, source))
+        };
+        // Where the workspace's root is a package too, the file there is that package's own.
+        let is_virtual = !workspace
+            .workspace_packages()
+            .iter()
+            .any(|member| member.manifest_path.parent() == Some(&workspace.workspace_root));
+        self.over([
+            in_manifest(&workspace.workspace_metadata, root, "[workspace.metadata.fourier]")?,
+            if is_virtual { file_layer(root)? } else { Layer::new() },
+            in_manifest(&project.package.metadata, project.root(), "[package.metadata.fourier]")?,
+            file_layer(project.root())?,
+        ])
+    }
+
+    /// These flags on top of the settings in a folder.
+    pub fn over_folder(self, dir: &Path) -> Result<Settings> {
+        self.over([file_layer(dir)?])
+    }
+
+    fn over(self, layers: impl IntoIterator<Item = Layer>) -> Result<Settings> {
         let unset = fields(&Settings::default())?;
-        layers.push(Ok(fields(&self)?.into_iter().filter(|(key, value)| unset[key] != *value).collect()));
+        let flags = fields(&self)?.into_iter().filter(|(key, value)| unset[key] != *value).collect();
         let mut merged = Map::new();
-        for layer in layers {
-            let layer = layer?;
+        for layer in layers.into_iter().chain([flags]) {
             // Another subject comes with its own setup and arguments.
             if SUBJECTS.iter().any(|key| layer.get(*key).is_some_and(|value| merged.get(*key) != Some(value)))
                 && SUBJECTS.iter().any(|key| merged.contains_key(*key))
@@ -59,7 +87,7 @@ impl Settings {
 }
 
 /// A file's settings, in the shapes that flags have.
-fn read_layer(table: &Value, dir: &Path, source: &str) -> Result<Map<String, Value>> {
+fn read_layer(table: &Value, dir: &Path, source: &str) -> Result<Layer> {
     let unset = fields(&Settings::default())?;
     let accepts = |key: &str, value: &Value| {
         serde_json::from_value::<Settings>(Map::from_iter([(key.to_owned(), value.clone())]).into())
@@ -84,7 +112,7 @@ fn read_layer(table: &Value, dir: &Path, source: &str) -> Result<Map<String, Val
         let value = path.map_or(value, |path| path.to_string_lossy().into());
         accepts(&key, &value).map(|_| (key, value)).map_err(|error| Error::Input(format!("`{written}`: {error}")))
     };
-    let layer: Map<String, Value> = match table.as_object().map(|table| table.iter().map(setting).try_collect()) {
+    let layer: Layer = match table.as_object().map(|table| table.iter().map(setting).try_collect()) {
         Some(Ok(layer)) => layer,
         Some(Err(error)) => refuse!("{source}: {error}"),
         None => refuse!("{source} must be a table of settings"),

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod arguments;
 mod best;
 mod check;
 mod layers;
@@ -18,7 +19,7 @@ use crate::oracle::cargo::{helpers, lock_builds};
 use crate::oracle::{checkout, process};
 use crate::random::stream;
 use crate::report;
-use clap::{CommandFactory, Parser};
+use arguments::{Cli, Command};
 use output::Output;
 use settings::Settings;
 use std::ffi::OsString;
@@ -29,66 +30,12 @@ use subject::Subject;
 
 const MOST_SAMPLED: usize = 5_000_000;
 
-const EXAMPLES: &str = "\
-Examples:
-  cargo fourier --bench sort                    What does each feature cost?
-  cargo fourier --bench sort --budget 30        A quick estimate, with no guarantee
-  cargo fourier --lib --metric size --metric build-time
-  cargo fourier best --bench sort --require std
-  cargo fourier check --bench sort --base origin/main
-
-Exit codes: 0 done, 1 regression, 2 bad input, 3 limit reached, 4 nothing measurable, 130 interrupted";
-
-/// Learns what each Cargo feature costs from about a hundred builds, with a proven error bound
-#[derive(Parser)]
-#[command(name = "cargo-fourier", bin_name = "cargo fourier", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, max_term_width = 120)]
-struct Cli {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[command(flatten)]
-    study: study::StudyArgs,
-    #[command(flatten)]
-    output: Output,
-}
-
-#[derive(clap::Subcommand)]
-enum Command {
-    /// Show the options, the rules, the exact count and the builds to expect; builds nothing
-    Space {
-        /// Also show this many uniform samples
-        #[arg(long, value_name = "K", default_value_t = 0)]
-        sample: usize,
-        #[command(flatten)]
-        settings: Box<Settings>,
-    },
-    /// Find the best feature set, and confirm it by measuring
-    Best(Box<best::BestArgs>),
-    /// Fail if some feature combination got worse since another revision
-    Check(Box<check::CheckArgs>),
-    /// Join the results of shards
-    Merge(shard::MergeArgs),
-    /// Make a model of measurements that already exist, with an estimated error
-    Fit(study::FitArgs),
-    /// Predict a feature set, or each row of a table
-    Predict(predict::PredictArgs),
-    /// Report on a saved model again, without measuring
-    Report(saved::ReportArgs),
-    /// Remove our builds, and keep the measurements
-    Clean(CargoFlags),
-    /// Print a completion script for cargo-fourier
-    Completions { shell: clap_complete::Shell },
-}
-
 /// The whole program. It also runs as a helper of itself, and of Cargo.
 pub fn main() -> ExitCode {
-    let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    let result = if let Some(result) = helper(&arguments) {
-        result.at(&arguments[0])
-    } else {
-        if arguments.get(1).is_some_and(|first| first == "fourier") {
-            arguments.remove(1);
-        }
-        run(Cli::parse_from(arguments))
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let result = match helper(&arguments) {
+        Some(result) => result.at(&arguments[0]),
+        None => Cli::read(arguments).and_then(run),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         let style = anstyle::AnsiColor::Red.on_default().bold();
@@ -125,11 +72,7 @@ fn run(Cli { command, study, output }: Cli) -> Result<u8> {
         Some(Command::Predict(args)) => predict::run(args, output),
         Some(Command::Report(args)) => saved::report(args, output),
         Some(Command::Clean(flags)) => clean(flags, output),
-        Some(Command::Completions { shell }) => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "cargo-fourier", &mut script);
-            output::print(&script).map(|()| 0)
-        }
+        Some(Command::Completions { shell }) => output::print(Cli::completions(shell).as_bytes()).map(|()| 0),
     }
 }
 
@@ -151,8 +94,7 @@ fn space(settings: Settings, sample: usize, output: Output) -> Result<u8> {
 
 fn clean(flags: CargoFlags, output: Output) -> Result<u8> {
     let project = Project::open(&flags)?;
-    let settings = Settings { cargo: flags, ..Settings::default() }
-        .over(project.root(), project.package.metadata.get("fourier"))?;
+    let settings = Settings { cargo: flags, ..Settings::default() }.over_project(&project)?;
     let dir = Project { flags: settings.cargo, ..project }.work_dir()?;
     if dir.exists() {
         let _lock =

@@ -7,6 +7,7 @@ use crate::numbers::quantity;
 use crate::oracle::table::rows::Rows;
 use crate::oracle::table::sheet::{Sheet, as_text};
 use crate::report::document::{Document, Tone};
+use crate::report::words;
 use crate::space::{Config, split_among};
 use crate::study::{Findings, Fitted};
 use itertools::Itertools;
@@ -19,7 +20,7 @@ use std::path::{Path, PathBuf};
 pub struct PredictArgs {
     #[command(flatten)]
     model: ModelFlags,
-    /// The features that are on, with all that they imply; `default` stands for the default ones
+    /// The features that are on, with all that they imply. The default ones are off unless `default` is among them
     #[arg(short = 'F', long, group = "what")]
     features: Vec<String>,
     /// Print these rows as CSV with a `predicted` column
@@ -95,6 +96,7 @@ fn one(findings: &Findings, config: &Config, output: Output) -> Result<()> {
     };
     output.show(json, || {
         let mut out = Document::default();
+        out.text(format!("With {}:", words::features(&findings.space, config)));
         for (metric, value, measured) in &results {
             let shown = value.map(|value| {
                 format!("{} ({})", quantity(value, &metric.unit), if *measured { "measured" } else { "predicted" })

@@ -2,7 +2,7 @@
 
 use super::output::Output;
 use crate::error::{At, Result, refuse};
-use crate::oracle::cargo::project::{CargoFlags, Project};
+use crate::oracle::cargo::project::{CargoFlags, Kind, Project};
 use crate::report::page::page;
 use crate::report::summary::Length;
 use crate::report::{export, json, summary};
@@ -19,6 +19,15 @@ pub struct ModelFlags {
     /// Only this metric; repeatable
     #[arg(long, value_name = "NAME")]
     metric: Vec<String>,
+    /// The model of this bench, among several
+    #[arg(long, value_name = "NAME", group = "whose")]
+    bench: Option<String>,
+    /// The model of this bin
+    #[arg(long, value_name = "NAME", group = "whose")]
+    bin: Option<String>,
+    /// The model of this example
+    #[arg(long, value_name = "NAME", group = "whose")]
+    example: Option<String>,
     /// The package whose fourier.out holds the model
     #[arg(short, long, value_name = "SPEC")]
     package: Option<String>,
@@ -48,6 +57,10 @@ impl ModelFlags {
             return Ok(if path.is_dir() { path.join(MODEL) } else { path.clone() });
         }
         let dir = self.root()?.join(DEFAULT_OUT);
+        let targets = [(Kind::Bench, &self.bench), (Kind::Bin, &self.bin), (Kind::Example, &self.example)];
+        if let Some(folder) = targets.into_iter().find_map(|(kind, name)| Some(kind.folder(name.as_ref()?))) {
+            return Ok(dir.join(folder).join(MODEL));
+        }
         let nearby = std::fs::read_dir(&dir).into_iter().flatten().flatten().map(|entry| entry.path().join(MODEL));
         match nearby.filter(|path| path.exists()).sorted().collect_vec().as_slice() {
             [path] => Ok(path.clone()),

@@ -5,6 +5,7 @@ use crate::oracle::cargo::features::Extras;
 use crate::oracle::cargo::project::CargoFlags;
 use crate::space::Rules;
 use serde::{Deserialize, Serialize};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -94,14 +95,14 @@ pub struct MetricFlags {
 #[command(next_help_heading = "How far to go")]
 pub struct EffortFlags {
     /// The error bound to prove; 0.15 is a typical error of 19% of the spread [default: 0.15]
-    #[arg(long, allow_negative_numbers = true)]
+    #[arg(long, allow_negative_numbers = true, value_parser = fraction)]
     pub gamma: Option<f64>,
     /// The chance that a guarantee may fail [default: 0.05]
-    #[arg(long, allow_negative_numbers = true)]
+    #[arg(long, allow_negative_numbers = true, value_parser = fraction)]
     pub delta: Option<f64>,
     /// At most this many configurations. Without --gamma, they go to the most accurate model [default: 1000]
-    #[arg(long, value_name = "N")]
-    pub budget: Option<std::num::NonZeroUsize>,
+    #[arg(long, value_name = "N", value_parser = whole_number)]
+    pub budget: Option<NonZeroUsize>,
     /// For the whole study, such as 30m
     #[arg(long, value_name = "TIME")]
     pub time_limit: Option<String>,
@@ -132,6 +133,14 @@ pub struct GateFlags {
     /// An intended slowdown, by its condition, such as 'checked & !simd'; repeatable
     #[arg(long, value_name = "EXPR")]
     pub accept: Vec<String>,
+}
+
+fn fraction(text: &str) -> Result<f64, &'static str> {
+    text.parse().map_err(|_| "expected a number between 0 and 1, such as 0.1")
+}
+
+fn whole_number(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "expected a whole number from 1")
 }
 
 /// A time such as `90s` or `1h 30m`. A bare number is in seconds.

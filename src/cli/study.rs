@@ -109,7 +109,10 @@ pub fn in_session<T>(
     if let Some(parts) = store.changes_since_last(header) {
         volume.say(
             "Note",
-            &format!("earlier measurements are kept but not reused, since these changed: {}", parts.join(", ")),
+            &format!(
+                "earlier measurements are kept but not reused, since these changed: {}",
+                parts.join(", ").replace("options", "options or rules")
+            ),
         );
     }
     let _lock = subject.lock_builds(false, volume)?;

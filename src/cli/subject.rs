@@ -9,9 +9,9 @@ use crate::oracle::table::{Selection, Table};
 use crate::oracle::{Oracle, Unmeasurable, Wanted};
 use crate::report::progress::{Progress, Volume};
 use crate::space::{Space, dimacs};
-use crate::store::DEFAULT_OUT;
 use crate::store::fingerprint::Fingerprint;
 use crate::store::sources::{hash_files, source_files};
+use crate::store::{DEFAULT_OUT, create_ignored, unwritable};
 use crate::study::Findings;
 use bytesize::ByteSize;
 use itertools::Itertools;
@@ -86,9 +86,9 @@ impl Subject {
             project.as_ref().map(|project| project.root().into()).or(beside_manifest).unwrap_or_else(|| here.clone());
         // A table has other options than the package in whose folder it may lie, so the package's settings do not apply.
         let settings = match &project {
-            Some(project) => flags.over(&root, project.package.metadata.get("fourier"))?,
+            Some(project) => flags.over_project(project)?,
             None if root.join("Cargo.toml").exists() => flags,
-            None => flags.over(&root, None)?,
+            None => flags.over_folder(&root)?,
         };
         Subject::describe(settings, project, root, here, also, volume)
     }
@@ -201,7 +201,7 @@ impl Subject {
                 .map_or(project.package.name.to_string(), |part| format!("{}, {part}", project.package.name));
             (
                 title,
-                part.map_or("command".into(), |part| part.replace(' ', "-")),
+                target.as_ref().map_or("command".into(), |target| target.kind.folder(&target.name)),
                 described.space,
                 Source::Package(project.into(), target),
             )
@@ -300,6 +300,6 @@ impl Subject {
 
 /// A folder under `fourier.out`, which ignores itself in git.
 pub fn default_out(root: &Path, name: &str) -> Result<PathBuf> {
-    crate::store::create_ignored(&root.join(DEFAULT_OUT))?;
-    Ok(root.join(DEFAULT_OUT).join(name))
+    let dir = root.join(DEFAULT_OUT);
+    create_ignored(&dir).map(|()| dir.join(name)).map_err(|error| unwritable(&dir, error))
 }

@@ -24,9 +24,12 @@ pub fn guarantee(out: &mut Document, findings: &Findings, fitted: &Fitted) {
     let ((low, high), unit) = (fitted.range(), &fitted.metric.unit);
     let floor = fitted.metric.floor();
     let scale = if floor > high - low {
-        format!("the true spread or of the noise floor, {}, whichever is greater", quantity(floor, unit))
+        format!(
+            "the spread from the best to the worst of them, or of the noise floor, {}, whichever is greater",
+            quantity(floor, unit)
+        )
     } else {
-        format!("the true spread, which is at least {}", quantity(high - low, unit))
+        format!("the spread from the best to the worst of them. That spread is at least {}", quantity(high - low, unit))
     };
     let promise = |certificate: Certificate| {
         let (level, share) = (confidence(certificate.delta), share_of_spread(certificate.bound));
@@ -45,7 +48,12 @@ pub fn guarantee(out: &mut Document, findings: &Findings, fitted: &Fitted) {
         Some(certificate) if certificate.certified => out.lead(
             Tone::Good,
             "Certified.",
-            format!("{} (Bound {}, γ = {}.)", promise(certificate), bound(certificate.bound), certificate.gamma),
+            format!(
+                "{} (On the scale of --gamma: {} for a goal of {}.)",
+                promise(certificate),
+                bound(certificate.bound),
+                certificate.gamma
+            ),
         ),
         Some(certificate) => {
             let proven = if certificate.bound < 1.0 {

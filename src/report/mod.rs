@@ -12,7 +12,7 @@ pub mod page;
 pub mod progress;
 pub mod space;
 pub mod summary;
-mod words;
+pub mod words;
 
 /// A command to paste into a shell, with quotes only where they are needed.
 fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {

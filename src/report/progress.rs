@@ -46,7 +46,7 @@ struct State {
 }
 
 fn new_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} [{bar:20}] {pos}/{len}, {elapsed}: {wide_msg}")
+    let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} [{bar:15}] {pos}/{len}, {elapsed}: {wide_msg}")
         .expect("the template is valid");
     let bar = ProgressBar::new(1).with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear);
     // A batch can run for minutes, and the clock shows that it does.
@@ -68,8 +68,9 @@ impl Progress {
         let state = &mut *self.state();
         let (started, before) = *state.start.get_or_insert((Instant::now(), tried));
         let pace = |done: usize| started.elapsed().mul_f64(expected.saturating_sub(tried) as f64 / done as f64);
-        let left = (tried > before).then(|| format!("; about {} left", HumanDuration(pace(tried - before))));
-        state.note = printable(&note) + &left.unwrap_or_default();
+        let left = (before < tried && tried < expected)
+            .then(|| format!("about {:#} left; ", HumanDuration(pace(tried - before))));
+        state.note = left.unwrap_or_default() + &printable(&note);
         if self.volume == Volume::Normal && std::io::stderr().is_terminal() {
             let bar = state.bar.get_or_insert_with(new_bar);
             bar.set_length(expected as u64);
@@ -87,18 +88,18 @@ impl Progress {
 
     /// Build `number` of a batch of `count` starts, or with 0, all have ended.
     pub fn building(&self, number: usize, count: usize) {
+        let step = format!("{number} of {count}");
+        self.doing(&if number == 0 { "running".into() } else { format!("building {step}") });
         let state = &mut *self.state();
-        match (&state.bar, number) {
-            (Some(bar), 0) => bar.set_message(format!("running; {}", state.note)),
-            (Some(bar), _) => bar.set_message(format!("building {number} of {count}; {}", state.note)),
-            (None, 0 | 1) => {}
-            (None, _) => self.line(
-                &mut state.last_line,
-                PAUSE_FOR_BUILDS,
-                "Building",
-                &format!("{number} of {count} in this batch"),
-            ),
+        if state.bar.is_none() && number > 1 {
+            self.line(&mut state.last_line, PAUSE_FOR_BUILDS, "Building", &format!("{step} in this batch"));
         }
+    }
+
+    /// Shows a step inside a batch on the bar.
+    pub fn doing(&self, step: &str) {
+        let state = self.state();
+        state.bar.iter().for_each(|bar| bar.set_message(format!("{step}; {}", state.note)));
     }
 
     /// A line that stays, above the bar.

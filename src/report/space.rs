@@ -6,6 +6,7 @@ use crate::numbers::{count, counted};
 use crate::oracle::Unmeasurable;
 use crate::space::{Config, Space};
 use crate::study::Goal;
+use itertools::Itertools;
 
 pub fn document(
     subject: &str,
@@ -38,11 +39,15 @@ pub fn document(
             out.lead(Tone::Plain, lead, some_of(names, 100));
         }
     }
+    if space.features.iter().any(|feature| feature.on.as_constant() == Some(false)) && !space.is_table() {
+        out.text("Those are left out by a rule or a flag, or are optional dependencies, which --optional-deps varies.");
+    }
     // A rule about features that do not vary says nothing that the lists above do not.
     let rules: Vec<_> = space
         .rules
         .iter()
         .filter(|rule| space.resolve(&rule.formula).is_ok_and(|formula| formula.as_constant().is_none()))
+        .unique_by(|rule| &rule.text)
         .collect();
     if !rules.is_empty() {
         out.lead(Tone::Plain, "Rules:", "");

@@ -4,7 +4,7 @@ pub mod fingerprint;
 pub mod journal;
 pub mod sources;
 
-use crate::error::{At, Result, refuse};
+use crate::error::{At, Error, Result, refuse};
 use crate::study::Findings;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -29,9 +29,9 @@ pub struct Store {
 
 impl Store {
     pub fn open(dir: &Path) -> Result<Store> {
-        create_ignored(dir)?;
         let path = dir.join(LOCK);
-        let lock = File::create(&path).at(&path)?;
+        let lock =
+            create_ignored(dir).and_then(|()| File::create(&path).at(&path)).map_err(|error| unwritable(dir, error))?;
         match lock.try_lock() {
             Ok(()) => Ok(Store { dir: dir.into(), _lock: lock }),
             Err(TryLockError::WouldBlock) => {
@@ -53,6 +53,11 @@ impl Store {
     pub fn logs(&self) -> PathBuf {
         self.dir.join(LOGS)
     }
+}
+
+pub fn unwritable(dir: &Path, error: Error) -> Error {
+    let Error::File { source, .. } = error else { return error };
+    Error::Input(format!("cannot write to {}: {source}; pass --out with a folder that can be written", dir.display()))
 }
 
 /// Makes a folder. One that is new ignores itself in git; one that the user made is left as it is.
@@ -90,9 +95,8 @@ struct Version {
 
 /// Parses a stored document, after making sure that this version knows its format.
 fn parse_versioned<T: DeserializeOwned>(path: &Path, json: &[u8]) -> Result<T> {
-    let damaged = |error| {
-        crate::Error::Input(format!("{} is damaged, or was not written by cargo-fourier: {error}", path.display()))
-    };
+    let damaged =
+        |error| Error::Input(format!("{} is damaged, or was not written by cargo-fourier: {error}", path.display()));
     let Version { format } = serde_json::from_slice(json).map_err(damaged)?;
     if format != FORMAT {
         refuse!(

@@ -59,7 +59,7 @@ impl Session<'_> {
     pub fn certify(&mut self, goal: Goal) -> Result<Findings> {
         let Goal { gamma, delta } = goal.checked()?;
         let reused = self.ledger.successes().count();
-        self.report(goal.expected(self.space.domain.count(), self.space.width()).1, "measuring".into());
+        self.report(goal.expected(self.space.domain.count(), self.space.width()).1, "the first batch".into());
         self.pilot(PILOT)?;
         let mut tracks: Vec<Track> = Vec::new();
         loop {

@@ -70,7 +70,7 @@ fn a_virtual_workspace_works_under_every_resolver() {
             .library("win", &empty_features("fast"), "");
         sandbox.run("--example e").exits(2).says("choose one with -p: app, low, win");
         assert_eq!(change(&sandbox.run("-p app --example e --json").json()["metrics"][0], &["fast"]), -0.5);
-        sandbox.run("predict -p app --features fast").says("cost: 1.00");
+        sandbox.run("predict -p app --example e --features fast").says("With fast: cost: 1.00");
         Ran::of(sandbox.command("report", &[]).current_dir(sandbox.root.join("app/src"))).says("fast -50%");
     }
 }

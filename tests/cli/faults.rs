@@ -78,7 +78,11 @@ fn a_full_disk_is_an_error_that_loses_nothing() {
 #[test]
 fn an_output_folder_that_cannot_be_written_is_refused_before_any_work() {
     let sandbox = Sandbox::package("");
-    sandbox.run_with("--out Cargo.toml/o --command", &["touch ran"]).exits(2).says("Cargo.toml/o");
+    sandbox
+        .run_with("--out Cargo.toml/o --command", &["touch ran"])
+        .exits(2)
+        .says("cannot write to Cargo.toml/o")
+        .says("pass --out");
     assert!(!sandbox.root.join("ran").exists());
 }
 

@@ -1,5 +1,6 @@
 //! The binary, run as users run it.
 
+mod arguments;
 mod best;
 mod builds;
 mod faults;

@@ -175,3 +175,18 @@ fn a_feature_model_stands_in_for_a_manifest() {
     sandbox.write("m.dimacs", "p cnf 2 1\n1 3 0\n");
     sandbox.run("space --dimacs m.dimacs").exits(2).says("line 2: `3` is not one of the 2 variables");
 }
+
+#[test]
+fn a_workspaces_settings_lie_under_its_packages() {
+    let workspace =
+        "[workspace]\nmembers = ['app']\nresolver = '2'\n[workspace.metadata.fourier]\ngamma = 0.3\ndelta = 0.1\n";
+    let sandbox = Sandbox::new()
+        .with("Cargo.toml", workspace)
+        .with("fourier.toml", "constraint = '!(a & b)'")
+        .library("app", &empty_features("a b"), "")
+        .with("app/fourier.toml", "gamma = 0.2");
+    sandbox.run("space").says("3 valid configurations").says("γ = 0.2 at δ = 0.1");
+    // The file of a package at the root is not its members'.
+    sandbox.write("Cargo.toml", crate::support::manifest("root", workspace));
+    sandbox.with("src/lib.rs", "").run("space -p app").says("4 valid configurations");
+}

@@ -67,11 +67,15 @@ pub fn limit(text: &str) {
 
 /// Settings that are accepted mean the same once they are written out in full.
 pub fn settings(text: &str) {
-    let read = |table: &serde_json::Value| Settings::default().over(Path::new("/no/such/folder"), Some(table));
-    let Some(settings) = toml::from_str(text).ok().and_then(|table| accepted(read(&table))) else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let read = |text: &str| {
+        std::fs::write(folder.path().join("fourier.toml"), text).unwrap();
+        Settings::default().over_folder(folder.path())
+    };
+    let Some(settings) = accepted(read(text)) else { return };
     let unset = serde_json::to_value(Settings::default()).unwrap();
     let mut written = serde_json::to_value(&settings).unwrap();
     written.as_object_mut().unwrap().retain(|key, value| unset[key] != *value);
-    let again = read(&written).unwrap();
+    let again = read(&toml::to_string(&written).unwrap()).unwrap();
     assert_eq!(format!("{:?}", (again.subject, again.effort)), format!("{:?}", (settings.subject, settings.effort)));
 }

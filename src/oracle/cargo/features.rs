@@ -61,7 +61,7 @@ pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, e
             ..Feature::default()
         }));
         definition.rules.push(Rule {
-            text: format!("{} has one value", knob.name),
+            text: format!("{} takes one of its values at a time", knob.name),
             formula: Formula::ExactlyOne(Formula::each(names)),
         });
     }

@@ -56,6 +56,11 @@ impl Kind {
         ["bench", "bin", "example", "lib"][self as usize]
     }
 
+    /// The name of the default output folder for a target of this kind.
+    pub fn folder(self, target: &str) -> String {
+        format!("{}-{}", self.word(), target.replace(' ', "-"))
+    }
+
     pub fn matches(self, target: &cargo_metadata::Target) -> bool {
         match self {
             Kind::Bench => target.is_bench(),

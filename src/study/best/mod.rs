@@ -56,6 +56,7 @@ impl Session<'_> {
         let (reused, reserve) =
             (self.ledger.successes().count(), if self.space.is_table() { 0 } else { (self.budget / 10).min(3) });
         self.budget = self.budget.saturating_add(others);
+        self.report(self.space.width() + 10, "the first few".into());
         self.finish_plans()?;
         if self.ledger.successes().filter(|config| region.contains(config)).count() < OPENING {
             let mut random = stream(self.seed, "opening", 0);
