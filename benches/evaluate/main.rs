@@ -15,6 +15,8 @@ use std::path::Path;
 type Section = (&'static str, fn(&Path));
 
 const SECTIONS: &[Section] = &[
+    // First, since a child's peak memory includes what this program holds when it starts it.
+    ("scale", scale::commands),
     ("certify", builds::certify),
     ("hybrids", builds::hybrids),
     ("paper", builds::paper),
@@ -27,7 +29,6 @@ const SECTIONS: &[Section] = &[
     ("gate", gate::releases),
     ("counts", speed::counts),
     ("speed", speed::studies),
-    ("scale", scale::commands),
 ];
 
 fn main() {

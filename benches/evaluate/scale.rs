@@ -5,6 +5,8 @@ use cargo_fourier::random::stream;
 use cargo_fourier::space::Config;
 use itertools::Itertools;
 use rand::RngExt;
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -27,7 +29,7 @@ const SIZES: [(&str, Size); 5] = [
     ("1,000 measurements", Size { measurements: 1000, ..USUAL }),
 ];
 
-/// In the order in which one needs another's output. TABLE, METRICS, COUNT and GAMMA are filled in.
+/// In the order in which one needs another's output. TABLE, METRICS, COUNT, GAMMA and SHARE are filled in.
 const COMMANDS: [(&str, &str); 14] = [
     ("`space`", "space --sample COUNT"),
     ("A study", "TABLE --gamma GAMMA --budget COUNT --out study"),
@@ -61,9 +63,13 @@ fn write_inputs(dir: &Path, Size { options, rows, metrics, measurements }: Size)
         format!("{},{:.4}\n", (0..options).map(|option| u8::from(config.has(option))).format(","), costs.format(","))
     };
     let names = (0..options).map(|option| format!("f{option}")).chain((0..metrics).map(|metric| format!("m{metric}")));
-    let lines = [format!("{}\n", names.format(","))].into_iter().chain((0..rows).map(row)).collect_vec();
-    std::fs::write(dir.join("all.csv"), lines.concat())?;
-    std::fs::write(dir.join("few.csv"), lines[..=measurements].concat())?;
+    let mut all = BufWriter::new(File::create(dir.join("all.csv"))?);
+    let mut few = BufWriter::new(File::create(dir.join("few.csv"))?);
+    for (number, line) in [format!("{}\n", names.format(","))].into_iter().chain((0..rows).map(row)).enumerate() {
+        all.write_all(line.as_bytes())?;
+        few.write_all(if number <= measurements { line.as_bytes() } else { &[] })?;
+    }
+    all.flush().and_then(|()| few.flush())?;
     let features = (0..options).map(|option| match option % 3 {
         0 => format!("f{option} = []\n"),
         _ => format!("f{option} = ['f{}']\n", option / 3),
@@ -83,8 +89,6 @@ fn run(dir: &Path, size: Size, words: &str) -> String {
         .replace("SHARE", &(3.0 / size.measurements as f64).to_string());
     let mut command = Command::new(env!("CARGO_BIN_EXE_cargo-fourier"));
     command.args(words.split(' ')).arg("--quiet").current_dir(dir).stdout(Stdio::null());
-    // SAFETY: the hook does nothing. It forces a real fork, so that the child does not inherit our peak memory.
-    unsafe { std::os::unix::process::CommandExt::pre_exec(&mut command, || Ok(())) };
     let started = Instant::now();
     let used = command.spawn().and_then(Wait4::wait4).expect("the binary runs");
     assert!(matches!(used.status.code(), Some(0 | 3)), "`{words}` ended with {}", used.status);

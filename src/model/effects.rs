@@ -66,8 +66,8 @@ impl Model {
     /// The effect of every option, and the interactions of the options that matter most, up to triples.
     pub fn derivatives(&self, terrain: &Terrain) -> Vec<Derivative> {
         let posterior = self.leader().posterior(&self.support);
-        let error = |(predicted, &value)| (terrain.height(self.clip(predicted)) - terrain.height(value)).powi(2);
-        let unexplained = mean(posterior.left_out(&self.values).into_iter().zip(&self.values).map(error));
+        let error = |(predicted, value)| (terrain.height(predicted) - terrain.height(value)).powi(2);
+        let unexplained = mean(self.left_out_by(&posterior).into_iter().map(error));
         let surveyor = Surveyor { terrain, model: &self.thinned(MEMBERS_CONSULTED), posterior, unexplained };
         let take = |sets: Vec<Vec<Toggle>>| -> Vec<Derivative> {
             let reach = student_limit(0.025 / sets.len().max(1) as f64, self.values.len() - 1);

@@ -12,7 +12,7 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 /// Fitting is cubic in the measurements. Hyperparameters settle on this many, and the series uses at most `SUPPORT`.
-const TUNING: usize = 400;
+pub const TUNING: usize = 400;
 const SUPPORT: usize = 2000;
 /// Hyperparameter draws in a thorough fit of up to 100 measurements. More measurements need fewer.
 const DRAWS: f64 = 32.0;

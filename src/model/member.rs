@@ -5,9 +5,12 @@ use super::kernel::Kernel;
 use super::scale::Scale;
 use crate::space::Config;
 use faer::linalg::matmul::matmul;
-use faer::linalg::solvers::{DenseSolveCore, Llt, Solve};
+use faer::linalg::solvers::{Llt, Solve};
 use faer::{Accum, Col, ColRef, Mat, Par};
 use serde::{Deserialize, Serialize};
+
+/// A support larger than this is in random order, so this many of its points speak for all.
+const MOST_LEFT_OUT: usize = super::learner::TUNING;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Member {
@@ -92,10 +95,17 @@ impl Posterior<'_> {
         (prior + CONSTANT * total * total - explained.squared_norm_l2()).max(0.0)
     }
 
-    /// What each point of the support would be predicted as without its own value.
-    pub fn left_out(&self, values: &[f64]) -> Vec<f64> {
-        let (inverse, alphas, scale) = (self.factor.inverse(), self.member.alphas(self.support), self.member.scale);
-        (0..values.len()).map(|i| scale.backward(scale.forward(values[i]) - alphas[i] / inverse[(i, i)])).collect()
+    /// For each of the last points of the support, its prediction without its own value, and that value.
+    /// Their entries on the diagonal of K⁻¹ need only the last block of the factor.
+    pub fn left_out(&self, values: &[f64]) -> Vec<(f64, f64)> {
+        let (alphas, scale) = (self.member.alphas(self.support), self.member.scale);
+        let (count, first) = (values.len().min(MOST_LEFT_OUT), values.len().saturating_sub(MOST_LEFT_OUT));
+        let mut inverse = Mat::<f64>::identity(count, count);
+        self.factor.L().submatrix(first, first, count, count).solve_lower_triangular_in_place(&mut inverse);
+        let without = |(column, i): (ColRef<f64>, usize)| {
+            (scale.backward(scale.forward(values[i]) - alphas[i] / column.squared_norm_l2()), values[i])
+        };
+        inverse.col_iter().zip(first..).map(without).collect()
     }
 }
 

@@ -13,7 +13,7 @@ mod sweep;
 pub mod walsh;
 
 pub use learner::{Effort, Learner};
-use member::Member;
+use member::{Member, Posterior};
 
 use crate::space::Config;
 use crate::stats::least;
@@ -94,10 +94,13 @@ impl Model {
         least(self.members.iter().rev(), |member| -self.share_of(member.scale.power)).expect("a model has a member")
     }
 
-    /// Each measurement's prediction from the others, with the measurement.
+    /// Measurements' predictions from the others, each with the measurement.
     pub fn left_out(&self) -> Vec<(f64, f64)> {
-        let predicted = self.leader().posterior(&self.support).left_out(&self.values);
-        predicted.into_iter().map(|predicted| self.clip(predicted)).zip(self.values.iter().copied()).collect()
+        self.left_out_by(&self.leader().posterior(&self.support))
+    }
+
+    fn left_out_by(&self, posterior: &Posterior) -> Vec<(f64, f64)> {
+        posterior.left_out(&self.values).into_iter().map(|(predicted, value)| (self.clip(predicted), value)).collect()
     }
 }
 
