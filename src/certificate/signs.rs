@@ -26,5 +26,5 @@ pub fn clean_draws_needed(share: f64, delta: f64, alpha: f64) -> usize {
 /// The error probability that is left for a value whose error all draws may share, so that more draws do not thin it out.
 /// The draws miss every regressed configuration with probability at most δ^(1 / (1 − δ)).
 pub fn alpha_for_shared_errors(delta: f64) -> f64 {
-    delta - delta.powf(1.0 / (1.0 - delta))
+    -delta * (delta * delta.ln() / (1.0 - delta)).exp_m1()
 }

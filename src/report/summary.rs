@@ -150,7 +150,7 @@ pub fn metric(out: &mut Document, findings: &Findings, fitted: &Fitted, length: 
         list(out, "Too uncertain to call:".into(), unclear);
         list(
             out,
-            if reach == 0.0 { "No effect:".into() } else { format!("No effect that matters (within {within}):") },
+            if reach == 0.0 { "No effect:".into() } else { format!("No effect found (estimated within {within}):") },
             idle,
         );
     }
