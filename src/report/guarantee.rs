@@ -49,7 +49,7 @@ pub fn guarantee(out: &mut Document, findings: &Findings, fitted: &Fitted) {
             Tone::Good,
             "Certified.",
             format!(
-                "{} (On the scale of --gamma: {} for a goal of {}.)",
+                "{} (On the scale of γ: {} for a goal of {}.)",
                 promise(certificate),
                 bound(certificate.bound),
                 certificate.gamma
