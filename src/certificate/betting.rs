@@ -3,11 +3,14 @@
 /// How much of its capital the test of a mean risks on each sample.
 pub const BOLDNESS: f64 = 0.95;
 
-/// An upper limit on the sum of the conditional means of `values`, each of which had to lie in [0, 1).
-pub fn sum_limit(values: &[f64], delta: f64) -> f64 {
-    let count = values.len() as f64;
-    let budget = -delta.ln() - values.iter().map(|value| (-value).ln_1p()).sum::<f64>();
-    -count * (-budget / count).exp_m1()
+/// What `values`, each of which had to lie in [0, 1), allow their conditional means to add up to, as −Σ ln(1 − mean).
+pub fn allowance(values: impl Iterator<Item = f64>, delta: f64) -> f64 {
+    -delta.ln() - values.map(|value| (-value).ln_1p()).sum::<f64>()
+}
+
+/// An upper limit on the sum of `count` conditional means with this allowance.
+pub fn sum_limit(count: usize, allowance: f64) -> f64 {
+    -(count as f64) * (-allowance / count as f64).exp_m1()
 }
 
 /// An upper limit, never under 0, on the mean of independent `values` that cannot exceed `most`.

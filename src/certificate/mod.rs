@@ -3,7 +3,7 @@
 mod betting;
 pub mod signs;
 
-pub use betting::{mean_limit, sum_limit};
+pub use betting::mean_limit;
 
 use serde::{Deserialize, Serialize};
 
@@ -76,7 +76,9 @@ pub struct Bet {
 pub struct History<'a> {
     pub draws: &'a [Draw],
     pub now: Tally,
-    /// The spread seen or the noise floor, whichever is greater. Every model stays inside the range seen.
+    /// The length of the range seen, inside which every model stays.
+    pub seen: f64,
+    /// That or the noise floor, whichever is greater.
     pub spread: f64,
     pub may_fail: bool,
 }
@@ -118,7 +120,7 @@ impl History<'_> {
     /// Steps 2 and 3. `None` until a stake has been placed.
     pub fn averaged(&self, delta: f64) -> Option<Averaged> {
         let (now, working) = (self.now, self.working(delta));
-        let (mut weights, mut scaled_losses) = (Vec::new(), Vec::new());
+        let (mut weights, mut bets) = (Vec::new(), Vec::new());
         for (before, bet) in
             self.draws.iter().filter_map(|draw| Some((draw.before, draw.bet.as_ref().filter(|bet| bet.stake > 0.0)?)))
         {
@@ -126,11 +128,17 @@ impl History<'_> {
             let unmeasured_share = |working: f64| (working + left_since) / (working + now.measured);
             weights.resize(weights.len().max(bet.model + 1), 0.0);
             weights[bet.model] += bet.stake / MAX_LOSS / unmeasured_share(working).max(unmeasured_share(now.pool));
-            scaled_losses.push(bet.stake * loss(bet.error, self.spread) / MAX_LOSS);
+            bets.push(bet);
         }
         let total: f64 = weights.iter().sum();
+        // The floor may depend on the draws, so the martingale is the one for the true spread, which may lie under it.
+        let allowance = |spread: f64| {
+            let scaled_losses = bets.iter().map(|bet| bet.stake * loss(bet.error, spread) / MAX_LOSS);
+            betting::allowance(scaled_losses, delta * (1.0 - 2.0 * SLIVER))
+        };
+        let under_floor = loss(self.seen, self.spread) / MAX_LOSS * allowance(self.seen);
         (total > 0.0).then(|| Averaged {
-            bound: sum_limit(&scaled_losses, delta * (1.0 - 2.0 * SLIVER)) / total,
+            bound: betting::sum_limit(bets.len(), allowance(self.spread).max(under_floor)) / total,
             weights: weights.iter().map(|weight| weight / total).collect(),
             pool_share: now.pool / (working + now.measured),
             spread: self.spread,

@@ -40,6 +40,9 @@ pub struct Cli {
     pub study: study::StudyArgs,
     #[command(flatten)]
     pub output: Output,
+    /// What was typed after the program's name, with the command first.
+    #[arg(skip)]
+    pub words: Vec<String>,
 }
 
 #[derive(clap::Subcommand)]
@@ -78,7 +81,10 @@ impl Cli {
             arguments.remove(1);
         }
         let mut error = match Cli::try_parse_from(&arguments) {
-            Ok(cli) => return Ok(cli),
+            Ok(cli) => {
+                let words = arguments.iter().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+                return Ok(Cli { words, ..cli });
+            }
             Err(error) => error,
         };
         let commands = Cli::command().get_subcommands().map(|command| command.get_name().to_owned()).collect_vec();

@@ -123,12 +123,8 @@ fn domain(base: &Subject, new: &Subject, exactly: Option<&String>) -> Result<Dom
 }
 
 /// The command line that ran the gate, without what only says where its output goes.
-fn command_line() -> [Vec<String>; 2] {
+fn command_line(words: &[String]) -> [Vec<String>; 2] {
     const WITH_VALUE: [&str; 6] = ["--out", "--summary", "--bencher", "--github-benchmark", "--exactly", "--budget"];
-    let words = std::env::args_os()
-        .map(|word| word.to_string_lossy().into_owned())
-        .skip_while(|word| word != "check")
-        .collect_vec();
     let (own, passed) = words.split_at(words.iter().position(|word| word == "--").unwrap_or(words.len()));
     let is_output = |index: usize| {
         let flag = own[index].split('=').next().unwrap_or_default();
@@ -160,7 +156,7 @@ fn open_base(args: &CheckArgs, new: &Subject, volume: Volume) -> Result<(Subject
     Ok((base, u64::from_str_radix(&checkout.commit[..12], 16).unwrap_or(0)))
 }
 
-pub fn run(mut args: CheckArgs, output: Output) -> Result<u8> {
+pub fn run(mut args: CheckArgs, output: Output, words: &[String]) -> Result<u8> {
     let volume = output.volume();
     let flags = Settings { gate: std::mem::take(&mut args.gate), ..std::mem::take(&mut args.settings) };
     let mut new = Subject::open(flags, &[], volume)?;
@@ -220,7 +216,7 @@ pub fn run(mut args: CheckArgs, output: Output) -> Result<u8> {
         policy: &policy,
         accepted,
         outcome: &outcome,
-        command: command_line(),
+        command: command_line(words),
     };
     output.show(|| report.json(), || report.document())?;
     args.files.write(&report)?;

@@ -59,14 +59,14 @@ fn helper(arguments: &[OsString]) -> Option<std::io::Result<u8>> {
     }
 }
 
-fn run(Cli { command, study, output }: Cli) -> Result<u8> {
+fn run(Cli { command, study, output, words }: Cli) -> Result<u8> {
     output.apply_color();
     process::handle_interrupts().at("signals")?;
     match command {
         None => study::run(study, output),
         Some(Command::Space { sample, settings }) => space(*settings, sample, output),
         Some(Command::Best(args)) => best::run(*args, output),
-        Some(Command::Check(args)) => check::run(*args, output),
+        Some(Command::Check(args)) => check::run(*args, output, &words),
         Some(Command::Merge(args)) => shard::merge(args, output),
         Some(Command::Fit(args)) => study::fit(args, output),
         Some(Command::Predict(args)) => predict::run(args, output),

@@ -17,7 +17,7 @@ pub struct Output {
     /// No progress and no notes
     #[arg(short, long, global = true, conflicts_with = "verbose")]
     quiet: bool,
-    /// A line for every batch
+    /// A line for every batch and build
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     verbose: u8,
     /// When to use colour

@@ -146,7 +146,8 @@ impl Track {
     }
 
     pub fn history(&self) -> History<'_> {
-        History { draws: &self.draws, now: self.now, spread: self.spread(), may_fail: self.may_fail }
+        let (low, high) = self.range();
+        History { draws: &self.draws, now: self.now, seen: high - low, spread: self.spread(), may_fail: self.may_fail }
     }
 
     fn in_pool(&self, domain: &Domain, config: &Config) -> bool {

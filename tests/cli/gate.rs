@@ -185,7 +185,9 @@ fn tables_are_compared_in_either_direction() {
     let sandbox = Sandbox::new()
         .with("old.csv", table(9, |_| 100.0))
         .with("new.csv", table(9, |bits| 100.0 + 25.0 * bits[2] * bits[5] * (1.0 - bits[7])));
-    let failed = sandbox.run("check --table new.csv --base-table old.csv --json").exits(1).document();
+    let failed = sandbox.run("--table new.csv check --base-table old.csv --json").exits(1).document();
+    let command = failed["regressions"][0]["command"].as_str().unwrap();
+    assert!(command.starts_with("cargo fourier check --table new.csv --base-table old.csv --exactly="), "{command}");
     assert_eq!(failed["regressions"][0]["when"], json!({ "on": ["f2", "f5"], "off": ["f7"] }));
     assert_eq!(sandbox.run("check --table new.csv --base-table old.csv --json --higher-is-better").json()["clean"], 59);
 }

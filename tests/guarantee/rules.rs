@@ -144,7 +144,7 @@ fn history(failures: usize, excluded: f64, with: impl FnOnce(History) -> f64) ->
         bet: (index >= failures).then_some(Bet { model: 0, stake: 0.9, error: 0.0 }),
     };
     let now = Tally { pool: (900 - failures) as f64 - excluded, measured: 100.0, excluded };
-    with(History { draws: &(0..100 + failures).map(draw).collect_vec(), now, spread: 1.0, may_fail: true })
+    with(History { draws: &(0..100 + failures).map(draw).collect_vec(), now, seen: 1.0, spread: 1.0, may_fail: true })
 }
 
 #[test]
@@ -231,4 +231,21 @@ fn a_rerun_of_the_papers_algorithm_is_the_same_attempt_though_some_sets_fail() {
 fn the_floor_is_the_exact_number_of_draws_that_could_miss_a_hidden_share() {
     let fewest = |size| cargo_fourier::certificate::fewest_draws(size, 0.15, 0.05);
     assert_eq!([1.0, 10.0, 256.0, 1e300].map(fewest), [1.0, 10.0, 66.0, 79.0]);
+}
+
+#[test]
+fn a_floor_that_is_set_after_the_draws_only_rescales_the_bound() {
+    // Errors of the whole spread are where a martingale on the floor's own scale would claim the most.
+    let draw = |index: usize| Draw {
+        before: Tally { pool: (1000 - index) as f64, measured: index as f64, excluded: 0.0 },
+        bet: Some(Bet { model: 0, stake: 0.98, error: f64::from(index.is_multiple_of(10)) }),
+    };
+    let (draws, now) = ((0..100).map(draw).collect_vec(), Tally { pool: 900.0, measured: 100.0, excluded: 0.0 });
+    let bound =
+        |spread| History { draws: &draws, now, seen: 1.0, spread, may_fail: false }.averaged(0.05).unwrap().bound;
+    assert!(
+        [1.1, 1.5, 3.0]
+            .into_iter()
+            .all(|floor: f64| bound(floor) * floor * floor >= bound(1.0) && bound(floor) < bound(1.0))
+    );
 }
