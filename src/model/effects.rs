@@ -60,6 +60,8 @@ struct Surveyor<'a> {
     posterior: Posterior<'a>,
     /// The mean squared error of predicting a measurement from the others.
     unexplained: f64,
+    /// The standard error of a measurement, on the scale of the differences.
+    noise: f64,
 }
 
 impl Model {
@@ -68,7 +70,8 @@ impl Model {
         let posterior = self.leader().posterior(&self.support);
         let error = |(predicted, value)| (terrain.height(predicted) - terrain.height(value)).powi(2);
         let unexplained = mean(self.left_out_by(&posterior).into_iter().map(error));
-        let surveyor = Surveyor { terrain, model: &self.thinned(MEMBERS_CONSULTED), posterior, unexplained };
+        let noise = terrain.noise / if terrain.relative { median(self.values.iter().copied()) } else { 1.0 };
+        let surveyor = Surveyor { terrain, model: &self.thinned(MEMBERS_CONSULTED), posterior, unexplained, noise };
         let take = |sets: Vec<Vec<Toggle>>| -> Vec<Derivative> {
             let reach = student_limit(0.025 / sets.len().max(1) as f64, self.values.len() - 1);
             sets.into_par_iter().filter_map(|toggles| surveyor.derivative(toggles, reach)).collect()
@@ -144,14 +147,12 @@ impl Surveyor<'_> {
     /// The variance of a plain comparison of the measurements at each corner. The prior shrinks small effects and their
     /// uncertainty to nothing, but what the model cannot explain hides them all the same.
     fn scatter(&self, toggles: &[Toggle]) -> f64 {
-        let Surveyor { terrain, model, unexplained, .. } = self;
         let corner =
             |point: &Config| toggles.iter().fold(0, |bits, toggle| 2 * bits + usize::from(point.has(toggle.option)));
-        let counts = model.support.iter().map(corner).counts();
-        let noise = terrain.noise / if terrain.relative { median(model.values.iter().copied()) } else { 1.0 };
+        let counts = self.model.support.iter().map(corner).counts();
         // A corner that was never measured counts as half a measurement.
         let each = (0..1 << toggles.len()).map(|corner| counts.get(&corner).map_or(2.0, |&count| 1.0 / count as f64));
-        unexplained.max(noise * noise) * each.sum::<f64>()
+        self.unexplained.max(self.noise * self.noise) * each.sum::<f64>()
     }
 }
 

@@ -25,8 +25,8 @@ pub struct Evidence<'a> {
 }
 
 /// The Cholesky factor of the covariance of the measurements. The jitter keeps it positive definite in floating point.
-pub fn factorise(signal: &Mat<f64>, noises: &[f64]) -> Option<Llt<f64>> {
-    let mut covariance = with_constant(signal.clone());
+pub fn factorise(signal: Mat<f64>, noises: &[f64]) -> Option<Llt<f64>> {
+    let mut covariance = with_constant(signal);
     noises.iter().enumerate().for_each(|(i, noise)| covariance[(i, i)] = covariance[(i, i)] * (1.0 + 1e-10) + noise);
     covariance.llt(Side::Lower).ok()
 }
@@ -106,7 +106,7 @@ impl Evidence<'_> {
     fn evaluate(&self, at: Vec<f64>) -> Option<Position> {
         let kernel = self.kernel(&at);
         let (signal, noises) = (kernel.matrix(self.points, self.points), kernel.parameters.noises(self.signs));
-        let factor = factorise(&signal, &noises)?;
+        let factor = factorise(signal.clone(), &noises)?;
         let inverse = factor.inverse();
         let weights = &inverse * &self.values;
         let fit: f64 = weights.transpose() * &self.values;

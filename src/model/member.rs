@@ -25,7 +25,7 @@ pub struct Member {
 
 impl Member {
     pub fn fit(share: f64, scale: Scale, kernel: Kernel, support: &[Config], values: &[f64]) -> Option<Member> {
-        let factor = factorise(&kernel.matrix(support, support), &kernel.noises(support))?;
+        let factor = factorise(kernel.matrix(support, support), &kernel.noises(support))?;
         let alpha = factor.solve(Col::from_fn(values.len(), |i| scale.forward(values[i])));
         let weights = alpha.iter().zip(support).map(|(alpha, config)| alpha * kernel.gain(config)).collect();
         Some(Member { share, scale, constant: CONSTANT * alpha.sum(), kernel, weights })
@@ -46,8 +46,7 @@ impl Member {
         Posterior {
             member: self,
             support,
-            factor: factorise(&self.kernel.matrix(support, support), &noises)
-                .expect("it factorised when it was fitted"),
+            factor: factorise(self.kernel.matrix(support, support), &noises).expect("it factorised when it was fitted"),
         }
     }
 }

@@ -26,7 +26,7 @@ impl Space {
     fn is_dense(&self) -> bool {
         let rows = self.domain.survey(ROWS_LOOKED_AT, &mut crate::random::stream(0, "density", 0));
         let has_neighbour = |row: &&Config| {
-            (0..self.width()).any(|option| self.domain.contains(&row.with(&[(option, !row.has(option))])))
+            (0..self.width()).any(|option| self.domain.step(row, &[(option, !row.has(option))]).is_some())
         };
         rows.iter().filter(has_neighbour).count() * 10 >= rows.len() * 9
     }

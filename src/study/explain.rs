@@ -75,11 +75,7 @@ impl Fitted {
                     .filter(|cause| cause.iter().all(shared))
                     .unwrap_or_default();
         }
-        let domain = if self.exists_when.is_empty() {
-            domain.clone()
-        } else {
-            domain.narrowed(Formula::all_of(&self.exists_when))?
-        };
+        let domain = domain.narrowed(Formula::all_of(&self.exists_when))?;
         let refitted;
         let model = match &self.predictor {
             Predictor::Bayesian(blend) => &blend.last,

@@ -20,6 +20,11 @@ fn changed(before: &str, after: &str) -> Sandbox {
     committed(Sandbox::package(&empty_features(EIGHT)).with("run.sh", script(before))).with("run.sh", script(after))
 }
 
+/// Runs with `$CLOCK` naming a file that both revisions share, in which a script can count its runs.
+fn with_clock(sandbox: &Sandbox, words: &str) -> Ran {
+    Ran::of(sandbox.command(words, CHECK).env("CLOCK", sandbox.root.join("../clock")))
+}
+
 #[test]
 fn a_pass_states_its_guarantee_and_leaves_the_checkout_alone() {
     let sandbox = changed("100 + 50*a", "104 + 50*a").with("staged.txt", "kept").with("Cargo.lock", "version = 4");
@@ -83,10 +88,7 @@ fn noise_near_the_threshold_is_inconclusive() {
     let wobbling = "echo >> \"$CLOCK\"; echo fourier: t=$((60 + $(wc -l < \"$CLOCK\") % 2 * 100))";
     let sandbox = committed(Sandbox::package(&empty_features("a")).with("run.sh", "echo fourier: t=100"))
         .with("run.sh", wobbling);
-    let mut command = sandbox.command("check --base HEAD --exactly a", CHECK);
-    Ran::of(command.env("CLOCK", sandbox.root.join("../clock")))
-        .exits(3)
-        .says("Inconclusive. Noise left 1 configuration");
+    with_clock(&sandbox, "check --base HEAD --exactly a").exits(3).says("Inconclusive. Noise left 1 configuration");
 }
 
 #[test]
@@ -222,10 +224,7 @@ fn a_slow_configuration_that_fails_at_first_is_still_timed() {
     let cold = "if [ \"$a$b\" = 11 ]; then echo >> \"$CLOCK\"; [ $(wc -l < \"$CLOCK\") -gt 3 ]; fi";
     let sandbox = committed(Sandbox::package(&empty_features("a b")).with("run.sh", script("100")))
         .with("run.sh", format!("{}; {cold}", script("100 + 900*a*b")));
-    let mut command = sandbox.command("check --base HEAD", CHECK);
-    Ran::of(command.env("CLOCK", sandbox.root.join("../clock")))
-        .exits(1)
-        .says("`a` on and `b` on: cost is 900% higher");
+    with_clock(&sandbox, "check --base HEAD").exits(1).says("`a` on and `b` on: cost is 900% higher");
 }
 
 #[test]
@@ -235,8 +234,7 @@ fn a_pass_needs_the_defaults_to_be_clean() {
     let sandbox = committed(Sandbox::package(&empty_features("a")).with("run.sh", "echo fourier: t=100"))
         .with("run.sh", format!("{wobbling}; echo fourier: t=$t"))
         .with("Cargo.toml", manifest("app", &format!("{}default = ['new']", empty_features("a new"))));
-    let mut command = sandbox.command("check --base HEAD", CHECK);
-    Ran::of(command.env("CLOCK", sandbox.root.join("../clock"))).exits(3).says("Noise left 1 configuration");
+    with_clock(&sandbox, "check --base HEAD").exits(3).says("Noise left 1 configuration");
 }
 
 #[test]

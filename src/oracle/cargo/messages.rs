@@ -52,12 +52,8 @@ impl Messages {
         if let Some(line) = output.lines().find(|line| faults.iter().any(|fault| line.contains(fault))) {
             return Err(crate::Error::Unmeasurable(format!("the build could not go on: {}", line.trim())));
         }
-        let lines = || finished.stderr.lines().map(str::trim).filter(|line| !line.is_empty());
-        let panic = lines()
-            .skip_while(|line| !line.contains("panicked at"))
-            .nth(1)
-            .map(|line| format!("a build script panicked: {line}"));
-        let cargo_error = || lines().find_map(|line| line.strip_prefix("error: ")).map(str::to_owned);
+        let panic = finished.panic_message().map(|line| format!("a build script panicked: {line}"));
+        let cargo_error = || finished.complaints().find_map(|line| line.strip_prefix("error: ")).map(str::to_owned);
         let reason = self
             .errors
             .first()

@@ -130,9 +130,17 @@ impl Finished {
                 (Stage::Run, format!("printed more than the limit of {}", supervisor::MAX_OUTPUT.display().si()))
             }
         };
-        let lines = || self.stderr.lines().map(str::trim).filter(|line| !line.is_empty());
-        let said = lines().skip_while(|line| !line.contains("panicked at")).nth(1).or_else(|| lines().next_back());
+        let said = self.panic_message().or_else(|| self.complaints().next_back());
         Err(self.failure(stage, said.map_or(reason.clone(), |line| format!("{reason}: {line:.200}"))))
+    }
+
+    /// The lines of standard error that say something.
+    pub fn complaints(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.stderr.lines().map(str::trim).filter(|line| !line.is_empty())
+    }
+
+    pub fn panic_message(&self) -> Option<&str> {
+        self.complaints().skip_while(|line| !line.contains("panicked at")).nth(1)
     }
 
     /// A failure that keeps the end of what was printed.
