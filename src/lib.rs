@@ -12,6 +12,7 @@
 //! benchmarks, and may change in any release.
 
 mod error;
+mod metric;
 mod numbers;
 mod text;
 mod units;
@@ -41,6 +42,7 @@ pub mod study;
 pub use {
     certificate::Certificate,
     error::{Error, Result},
+    metric::{Direction, HigherIsBetter, Kind, Metric},
     oracle::{Attempt, Failure, Lookup, Oracle, Prepared, Reading, Stage},
     space::{Config, Definition, Space},
     study::{Effect, Findings, Fitted, Goal, Session, Verdict},

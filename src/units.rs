@@ -6,10 +6,12 @@ use crate::error::{Error, Result};
 pub fn in_base(unit: &str) -> (&str, f64) {
     match unit {
         "ps" => ("ns", 1e-3),
-        "us" | "µs" | "μs" => ("ns", 1e3),
-        "ms" => ("ns", 1e6),
-        "s" => ("ns", 1e9),
+        "nsec" => ("ns", 1.0),
+        "us" | "µs" | "μs" | "usec" => ("ns", 1e3),
+        "ms" | "msec" => ("ns", 1e6),
+        "s" | "sec" | "secs" | "seconds" => ("ns", 1e9),
         "min" => ("ns", 6e10),
+        "h" => ("ns", 3.6e12),
         "bytes" => ("B", 1.0),
         _ if unit.ends_with('B') => {
             format!("1{unit}").parse::<bytesize::ByteSize>().map_or((unit, 1.0), |size| ("B", size.as_u64() as f64))
@@ -22,8 +24,32 @@ pub fn in_base(unit: &str) -> (&str, f64) {
 pub fn convert(from: &str, to: &str, metric: &str) -> Result<f64> {
     match (in_base(from), in_base(to)) {
         ((base, from), (other, to)) if base == other => Ok(from / to),
-        _ => Err(Error::Input(format!("`{metric}` is given both in `{from}` and in `{to}`, which cannot be compared"))),
+        _ => {
+            let scaled = with_prefix(from)
+                .find_map(|(stem, from)| with_prefix(to).find(|(other, _)| *other == stem).map(|(_, to)| from / to));
+            scaled.ok_or_else(|| {
+                Error::Input(format!("`{metric}` is given both in `{from}` and in `{to}`, which cannot be compared"))
+            })
+        }
     }
+}
+
+/// The ways to read a unit as a multiple of another, such as `Kcycles` or `MiB/s`.
+fn with_prefix(unit: &str) -> impl Iterator<Item = (&str, f64)> {
+    const PREFIXES: [(&str, f64); 8] = [
+        ("", 1.0),
+        ("Ki", 1024.0),
+        ("Mi", 1_048_576.0),
+        ("Gi", 1_073_741_824.0),
+        ("k", 1e3),
+        ("K", 1e3),
+        ("M", 1e6),
+        ("G", 1e9),
+    ];
+    let readings = PREFIXES
+        .into_iter()
+        .filter_map(move |(prefix, factor)| Some((unit.strip_prefix(prefix)?.trim_start(), factor)));
+    readings.filter(|(stem, _)| !stem.is_empty())
 }
 
 /// The number and the unit of text such as `1.5 ms` or `2MB`.

@@ -1,6 +1,7 @@
 //! The gate on consecutive releases of real systems.
 
 use crate::header;
+use cargo_fourier::HigherIsBetter;
 use cargo_fourier::oracle::table::sheet::Sheet;
 use cargo_fourier::oracle::table::{Selection, Table};
 use cargo_fourier::stats::mean;
@@ -30,7 +31,10 @@ fn step(tables: [&Table; 2], higher_is_better: bool) -> Step {
         let gate = Gate::new(
             tables.map(|table| &table.space),
             [&mut base, &mut new],
-            Policy { higher_is_better, ..Policy::default() },
+            Policy {
+                higher_is_better: HigherIsBetter { all_others: higher_is_better, names: vec![] },
+                ..Policy::default()
+            },
             seed,
         );
         let outcome = gate.judge().expect("the gate runs");

@@ -64,7 +64,7 @@ pub fn studies(data: &Path) {
     }
     row("fit llvm16", 16, &mut || {
         Table::read(&data.join("systems/llvm16.csv"), &Selection::default())
-            .and_then(|table| fit(&table))
+            .and_then(|table| fit(&table, &Default::default()))
             .expect("it fits")
             .measured
     });

@@ -72,13 +72,8 @@ pub fn run(args: BestArgs, output: Output) -> Result<u8> {
         split_among(lists, |name| space.has(name)).map(move |name| Formula::literal(name.to_owned(), on))
     });
     let rule = space.resolve(&Formula::All(literals.collect()))?;
-    let question = Question {
-        metrics: flags.metric.clone(),
-        also_unnamed: flags.metric.is_empty(),
-        higher_is_better: flags.higher_is_better,
-        rule,
-        bounds: args.limit,
-    };
+    let question =
+        Question { metrics: flags.metric.clone(), also_unnamed: flags.metric.is_empty(), rule, bounds: args.limit };
     let store = Store::open(&subject.out_dir()?)?;
     let answer = in_session(&subject, &store, &Header::new(fingerprint), volume, |session, progress| {
         let mut check = args.verify.as_ref().map(|script| |config: &Config| verify(&subject, script, config, progress));

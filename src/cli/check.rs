@@ -6,6 +6,7 @@ use super::shard::ShardFlag;
 use super::study::{deadline, goal};
 use super::subject::Subject;
 use crate::error::{At, Error, Result, refuse};
+use crate::metric::Kind;
 use crate::oracle::checkout::{self, Checkout};
 use crate::report::gate::GateReport;
 use crate::report::progress::{Progress, Volume};
@@ -73,12 +74,12 @@ fn policy(subject: &Subject) -> Result<Policy> {
     let (settings, usual) = (&subject.settings, Policy::default());
     let mut policy = Policy {
         delta: goal(settings)?.delta,
-        higher_is_better: settings.metrics.higher_is_better,
+        higher_is_better: settings.metrics.higher_is_better(),
         unwanted: subject.unwanted(),
         ..usual
     };
-    if subject.wanted.has("build-time") && settings.gate.threshold.iter().all(|text| text.contains('=')) {
-        policy.thresholds.insert("build-time".into(), BUILD_TIME_THRESHOLD);
+    if subject.wanted.has(Kind::BuildTime) && settings.gate.threshold.iter().all(|text| text.contains('=')) {
+        policy.thresholds.insert(Kind::BuildTime.name().into(), BUILD_TIME_THRESHOLD);
     }
     for text in &settings.gate.threshold {
         match text.rsplit_once('=') {
@@ -231,6 +232,8 @@ fn check_names(subject: &Subject, policy: &Policy, outcome: &Outcome) -> Result<
         return Ok(());
     }
     subject.wanted.check_given(&known)?;
+    let samples = outcome.comparisons.values().flat_map(|comparison| &comparison.metrics);
+    policy.higher_is_better.check(&samples.map(|(name, samples)| (&**name, &*samples.unit)).unique().collect_vec())?;
     policy
         .thresholds
         .keys()

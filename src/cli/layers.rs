@@ -131,7 +131,9 @@ fn as_list(key: &str, value: &Value) -> Vec<String> {
         other => other.to_string(),
     };
     match value {
-        Value::Bool(all) if key == "optional-deps" => Vec::from_iter(all.then(|| "*".to_owned())),
+        Value::Bool(all) if ["optional-deps", "higher-is-better"].contains(&key) => {
+            Vec::from_iter(all.then(|| "*".to_owned()))
+        }
         Value::Object(pairs) => pairs.iter().map(|(name, value)| format!("{name}={}", text(value))).collect(),
         // `["a", "b"]` is one group, and `[["a", "b"], ["c", "d"]]` is two.
         Value::Array(items)

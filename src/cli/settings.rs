@@ -1,6 +1,7 @@
 //! What to study and how. Flags, `fourier.toml` and `[package.metadata.fourier]` share these names.
 
 use crate::error::{Error, Result};
+use crate::metric::HigherIsBetter;
 use crate::oracle::cargo::features::Extras;
 use crate::oracle::cargo::project::CargoFlags;
 use crate::space::Rules;
@@ -76,9 +77,9 @@ pub struct MetricFlags {
     /// time, size, build-time, memory, instructions, a reported name, or a table's column; repeatable
     #[arg(long, value_name = "NAME")]
     pub metric: Vec<String>,
-    /// Larger values are the better ones
-    #[arg(long)]
-    pub higher_is_better: bool,
+    /// Larger values are the better ones: of this metric, or with no name, of all that are not a time or built in; repeatable
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "*")]
+    pub higher_is_better: Vec<String>,
     /// Only the benchmarks whose names match
     #[arg(long, value_name = "REGEX")]
     pub filter: Option<String>,
@@ -133,6 +134,13 @@ pub struct GateFlags {
     /// An intended slowdown, by its condition, such as 'checked & !simd'; repeatable
     #[arg(long, value_name = "EXPR")]
     pub accept: Vec<String>,
+}
+
+impl MetricFlags {
+    pub fn higher_is_better(&self) -> HigherIsBetter {
+        let (all, names): (Vec<String>, _) = self.higher_is_better.iter().cloned().partition(|name| name == "*");
+        HigherIsBetter { all_others: !all.is_empty(), names }
+    }
 }
 
 fn fraction(text: &str) -> Result<f64, &'static str> {

@@ -5,6 +5,7 @@ use super::settings::{MetricFlags, Settings, duration};
 use super::shard::ShardFlag;
 use super::subject::{Subject, default_out, read_table};
 use crate::error::{Error, Result, refuse};
+use crate::metric::{HigherIsBetter, Metric};
 use crate::numbers::count;
 use crate::oracle::process;
 use crate::report::page::page;
@@ -124,6 +125,7 @@ pub fn in_session<T>(
     session.deadline = deadline(&subject.settings)?;
     session.seed = effort.seed.unwrap_or(0);
     session.unwanted = subject.unwanted();
+    session.higher_is_better = subject.settings.metrics.higher_is_better();
     session.watcher = Box::new(|status| progress.show(status));
     job(&mut session, &progress).map_err(|error| match error {
         Error::Unmeasurable(reason) if store.logs().exists() => {
@@ -177,7 +179,13 @@ pub fn run(StudyArgs { settings, paper, shard }: StudyArgs, output: Output) -> R
 
 /// Refuses a metric that was asked for by name and that no run gave.
 pub fn check_metrics(subject: &Subject, session: &Session) -> Result<()> {
-    subject.wanted.check_given(&session.ledger.metrics().iter().map(|metric| metric.name.as_str()).collect::<Vec<_>>())
+    let given = session.ledger.metrics().iter().map(|metric| metric.name.as_str());
+    subject.wanted.check_given(&given.collect::<Vec<_>>())?;
+    check_directions(&session.higher_is_better, &session.metrics())
+}
+
+fn check_directions(higher: &HigherIsBetter, metrics: &[Metric]) -> Result<()> {
+    higher.check(&metrics.iter().map(|metric| (&*metric.name, &*metric.unit)).collect::<Vec<_>>())
 }
 
 pub fn save(findings: &Findings, store: &Store) -> Result<()> {
@@ -210,10 +218,11 @@ pub struct FitArgs {
 }
 
 pub fn fit(FitArgs { file, out, metrics, .. }: FitArgs, output: Output) -> Result<u8> {
-    let higher_is_better = metrics.higher_is_better;
+    let higher = metrics.higher_is_better();
     let table = read_table(&file, &Settings { metrics, ..Settings::default() }, &[], output.volume())?;
+    check_directions(&higher, &table.metrics)?;
     let name = format!("fit-{}", file.file_stem().unwrap_or_default().display());
     let store = Store::open(&out.map_or_else(|| default_out(".".as_ref(), &name), Ok)?)?;
     let subject = file.file_name().unwrap_or_default().display().to_string();
-    finish(&Findings { subject, higher_is_better, ..study::fit(&table)? }, &store, output)
+    finish(&Findings { subject, ..study::fit(&table, &higher)? }, &store, output)
 }

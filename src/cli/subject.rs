@@ -128,12 +128,7 @@ impl Subject {
 
     /// Adds what only the command line knows.
     pub fn label(&self, findings: Findings) -> Findings {
-        Findings {
-            subject: self.title.clone(),
-            unmeasurable: self.unmeasurable.clone(),
-            higher_is_better: self.settings.metrics.higher_is_better,
-            ..findings
-        }
+        Findings { subject: self.title.clone(), unmeasurable: self.unmeasurable.clone(), ..findings }
     }
 
     fn describe(
@@ -216,7 +211,7 @@ impl Subject {
     /// Metrics that are recorded because they are free, though nobody asked for them.
     pub fn unwanted(&self) -> Vec<String> {
         let built = matches!(self.source, Source::Package(_, Some(_)));
-        Vec::from_iter((built && !self.wanted.has("size")).then(|| "size".to_owned()))
+        Vec::from_iter((built && !self.wanted.has(crate::Kind::Size)).then(|| crate::Kind::Size.name().to_owned()))
     }
 
     /// Refuses a subject that gives nothing to run, and else says what its measurements depend on.

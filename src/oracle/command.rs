@@ -54,7 +54,7 @@ impl Command {
         wanted: Wanted,
         timeout: Option<Duration>,
     ) -> Result<Self> {
-        if wanted.has("build-time") {
+        if wanted.has(crate::Kind::BuildTime) {
             refuse!("nothing is built for --command, so there is no build-time; use --bench, --bin or --example");
         }
         let (script, setup) = (script.to_owned(), setup.map(str::to_owned));
@@ -99,7 +99,7 @@ impl Oracle for Command {
 
     fn prepare(&mut self, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
         let prepare = |config: &Config| {
-            if !self.runner.wanted.has("instructions") {
+            if !self.runner.wanted.has(crate::Kind::Instructions) {
                 return Ok(Ok(Prepared::default()));
             }
             let readings = self

@@ -86,11 +86,6 @@ impl Reading {
     }
 }
 
-/// 1 where less of a metric is better, and −1 where more is. What a build or a process uses up is always a cost.
-pub fn sign(metric: &str, higher_is_better: bool) -> f64 {
-    if higher_is_better && !["size", "build-time", "memory", "instructions"].contains(&metric) { -1.0 } else { 1.0 }
-}
-
 /// What is known about a configuration before it runs.
 #[derive(Clone, Debug, Default)]
 pub struct Prepared {

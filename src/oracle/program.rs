@@ -30,7 +30,7 @@ impl Runner {
 
     /// The metrics that are taken once for a configuration.
     pub fn once(&self, invocation: &Invocation, harness: Option<Harness>) -> Result<Attempt<Vec<Reading>>> {
-        if !self.wanted.has("instructions") || harness == Some(Harness::Gungraun) {
+        if !self.wanted.has(crate::Kind::Instructions) || harness == Some(Harness::Gungraun) {
             return Ok(Ok(vec![]));
         }
         let invocation = harness::single_pass(harness, invocation, &self.wanted, self.watch())?;
@@ -38,7 +38,7 @@ impl Runner {
     }
 
     pub fn run(&mut self, invocation: &Invocation, harness: Option<Harness>) -> Result<Attempt<Vec<Reading>>> {
-        let counted_by_harness = harness == Some(Harness::Gungraun) && self.wanted.has("instructions");
+        let counted_by_harness = harness == Some(Harness::Gungraun) && self.wanted.has(crate::Kind::Instructions);
         let mut readings = Vec::new();
         let mut peak = None;
         if self.wanted.default || counted_by_harness || self.wanted.timed().any(|name| name != "memory") {
@@ -63,7 +63,7 @@ impl Runner {
             }
             peak = harness.is_none().then_some(finished.usage.peak_bytes);
         }
-        if self.wanted.has("memory") && !readings.iter().any(|reading| reading.name == "memory") {
+        if self.wanted.has(crate::Kind::Memory) && !readings.iter().any(|reading| reading.name == "memory") {
             // A harness keeps samples in proportion to the speed, so its memory is taken from a single pass.
             let peak = match peak {
                 Some(peak) => Ok(peak),
@@ -109,12 +109,14 @@ impl Runner {
         }
         // Once a program has reported metrics, a run that reports none has failed; its wall time is no substitute.
         let reports = !reported.is_empty() || self.seen.iter().any(|name| name != "time");
-        let wall = wall.filter(|_| wanted.has("time") || wanted.default && !reports && wanted.filter.is_none());
+        let wall =
+            wall.filter(|_| wanted.has(crate::Kind::Time) || wanted.default && !reports && wanted.filter.is_none());
         let matches = |reading: &Reading| wanted.filter.as_ref().is_none_or(|filter| filter.is_match(&reading.name));
         let reported =
-            reported.into_iter().filter(|reading| wanted.has(&reading.name) || wanted.default && matches(reading));
+            reported.into_iter().filter(|reading| wanted.is_named(&reading.name) || wanted.default && matches(reading));
         let benchmarks = benchmarks.into_iter().filter(|reading| {
-            wanted.has(&reading.name) || (wanted.default || wanted.has("time") || all_benchmarks) && matches(reading)
+            wanted.is_named(&reading.name)
+                || (wanted.default || wanted.has(crate::Kind::Time) || all_benchmarks) && matches(reading)
         });
         Ok(reported.chain(benchmarks).chain(wall).unique_by(|reading| reading.name.clone()).collect())
     }

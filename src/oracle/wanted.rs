@@ -1,7 +1,8 @@
 //! Which metrics a study asks for.
 
 use super::instructions;
-use crate::error::Result;
+use crate::error::{Result, unknown};
+use crate::metric::Kind;
 use itertools::Itertools;
 use regex::Regex;
 
@@ -16,28 +17,33 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    pub fn has(&self, name: &str) -> bool {
+    /// Whether the built-in metric of this kind is named.
+    pub fn has(&self, kind: Kind) -> bool {
+        self.is_named(kind.name())
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
         self.names.iter().any(|other| other == name)
     }
 
     /// The named metrics, but for an executable's size: that is free, so it is always recorded.
     fn recorded(&self) -> impl Iterator<Item = &String> {
-        self.names.iter().filter(|name| self.is_command || *name != "size")
+        self.names.iter().filter(|name| self.is_command || Kind::named(name) != Kind::Size)
     }
 
     /// The named metrics that come from repeated runs.
     pub(super) fn timed(&self) -> impl Iterator<Item = &String> {
-        self.recorded().filter(|name| !["build-time", "instructions"].contains(&name.as_str()))
+        self.recorded().filter(|name| !matches!(Kind::named(name), Kind::BuildTime | Kind::Instructions))
     }
 
     /// The benchmarks to run, where that is not all of them.
     pub(super) fn benchmarks(&self) -> Option<Regex> {
         let named = self
             .timed()
-            .filter(|name| !["time", "memory"].contains(&name.as_str()))
+            .filter(|name| !matches!(Kind::named(name), Kind::Time | Kind::Memory))
             .map(|name| format!("^{}$", regex::escape(name)))
             .collect_vec();
-        if self.filter.is_none() && (named.is_empty() || self.default || self.has("time")) {
+        if self.filter.is_none() && (named.is_empty() || self.default || self.has(Kind::Time)) {
             return None;
         }
         Regex::new(&self.filter.iter().map(|filter| format!("(?:{filter})")).chain(named).join("|")).ok()
@@ -45,11 +51,11 @@ impl Wanted {
 
     /// Refuses a name that none of the `given` metrics has. A harness's benchmarks stand for the time or the instructions.
     pub fn check_given(&self, given: &[&str]) -> Result<()> {
-        let absent = self
-            .names
-            .iter()
-            .find(|name| !["time", "instructions"].contains(&name.as_str()) && !given.contains(&name.as_str()));
-        absent.map_or(Ok(()), |name| Err(crate::error::unknown("metric", name, given.iter().chain(&["time"]))))
+        let is_absent = |name: &&String| {
+            !matches!(Kind::named(name), Kind::Time | Kind::Instructions) && !given.contains(&name.as_str())
+        };
+        let known = given.iter().copied().chain([Kind::Time.name()]);
+        self.names.iter().find(is_absent).map_or(Ok(()), |name| Err(unknown("metric", name, known)))
     }
 
     /// Whether the program runs in rounds.
@@ -58,20 +64,13 @@ impl Wanted {
     }
 
     pub fn runs(&self) -> bool {
-        self.is_timed() || self.has("instructions")
+        self.is_timed() || self.has(Kind::Instructions)
     }
 
     /// All that decides which values are recorded.
     pub fn identity(&self) -> String {
         let names = self.recorded().sorted().dedup().collect_vec();
-        format!(
-            "{:?}",
-            (
-                self.default,
-                names,
-                self.filter.as_ref().map(Regex::as_str),
-                self.has("instructions").then(instructions::counter)
-            )
-        )
+        let counter = self.has(Kind::Instructions).then(instructions::counter);
+        serde_json::json!([self.default, names, self.filter.as_ref().map(Regex::as_str), counter]).to_string()
     }
 }

@@ -227,7 +227,7 @@ impl GateReport<'_> {
     fn figures(&self) -> Vec<(&String, Option<&Samples>, f64)> {
         let all = self.outcome.comparisons.values().flat_map(|comparison| &comparison.metrics);
         let worst = all
-            .map(|(name, samples)| (name, samples.typical_worsening(self.policy.sign(name))))
+            .map(|(name, samples)| (name, samples.typical_worsening(self.policy.sign(name, &samples.unit))))
             .into_grouping_map()
             .max_by(|_, a, b| a.total_cmp(b));
         let defaults = self.outcome.comparisons.get(&self.spaces.map(|space| space.defaults.clone()));

@@ -1,5 +1,6 @@
 //! The JSON that scripts rely on.
 
+use crate::metric::Kind;
 use crate::space::{Literal, Space};
 use crate::store::journal::log_name;
 use crate::study::{Effect, Findings, Fitted};
@@ -66,7 +67,10 @@ fn metric(findings: &Findings, fitted: &Fitted) -> Value {
     let ((low, high), (best, value)) = (fitted.range(), fitted.best_seen(findings.sign(fitted)));
     json!({
         "name": fitted.metric.name,
+        "kind": fitted.metric.kind(),
         "unit": fitted.metric.unit,
+        "better": fitted.metric.direction,
+        "size_of": findings.size_of.as_ref().filter(|_| fitted.metric.kind() == Kind::Size),
         "certificate": fitted.certificate,
         "exhaustive": fitted.exhaustive,
         "estimated_error": fitted.estimated_error().map(|(error, _)| error),

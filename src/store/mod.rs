@@ -2,18 +2,20 @@
 
 pub mod fingerprint;
 pub mod journal;
+mod model;
 pub mod sources;
 
+pub use model::{load_model, save_model};
+
 use crate::error::{At, Error, Result, refuse};
-use crate::study::Findings;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// The version of every file that is stored.
-pub const FORMAT: u32 = 1;
+/// The version of every file that is written. All earlier ones are read too.
+pub const FORMAT: u32 = 2;
 const LOCK: &str = ".fourier-lock";
 /// The folder beside the manifest under which output goes by default.
 pub const DEFAULT_OUT: &str = "fourier.out";
@@ -98,49 +100,17 @@ fn parse_versioned<T: DeserializeOwned>(path: &Path, json: &[u8]) -> Result<T> {
     let damaged =
         |error| Error::Input(format!("{} is damaged, or was not written by cargo-fourier: {error}", path.display()));
     let Version { format } = serde_json::from_slice(json).map_err(damaged)?;
-    if format != FORMAT {
+    if !(1..=FORMAT).contains(&format) {
         refuse!(
-            "{} has format version {format}, and this cargo-fourier reads version {FORMAT}; upgrade it",
+            "{} has format version {format}, and this cargo-fourier reads up to version {FORMAT}; upgrade it",
             path.display()
         );
     }
     serde_json::from_slice(json).map_err(damaged)
 }
 
-#[derive(Serialize, Deserialize)]
-struct ModelFile<'a> {
-    format: u32,
-    /// Of the text of `findings`: a damaged model must not go on being called certified.
-    checksum: String,
-    #[serde(borrow)]
-    findings: &'a serde_json::value::RawValue,
-}
-
 /// A hash of JSON text that survives pretty-printing.
 fn checksum(json: &str) -> String {
     let compact: Vec<u8> = json.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
     blake3::hash(&compact).to_hex()[..16].to_owned()
-}
-
-pub fn save_model(path: &Path, findings: &Findings) -> Result<()> {
-    let findings = serde_json::value::to_raw_value(findings).at(path)?;
-    write_whole(
-        path,
-        &serde_json::to_vec(&ModelFile { format: FORMAT, checksum: checksum(findings.get()), findings: &findings })
-            .at(path)?,
-    )
-}
-
-pub fn load_model(path: &Path) -> Result<Findings> {
-    let text = crate::text::read(path, bytesize::ByteSize::gb(1))?;
-    parse_versioned::<Version>(path, text.as_bytes())?;
-    let intact =
-        serde_json::from_str::<ModelFile>(&text).ok().filter(|file| file.checksum == checksum(file.findings.get()));
-    match intact.map(|file| serde_json::from_str(file.findings.get())) {
-        Some(Ok(findings)) => Ok(findings),
-        _ => refuse!(
-            "{} is damaged, or is not a model; run the study again to write it anew from the measurements",
-            path.display()
-        ),
-    }
 }

@@ -13,7 +13,8 @@ pub struct Findings {
     /// What was measured, in words.
     pub subject: String,
     pub space: Space,
-    pub higher_is_better: bool,
+    /// What the metric `size` is the size of, where there is one.
+    pub size_of: Option<String>,
     /// Whether the space is only the rows that happened to be measured, so that any other row may be predicted.
     pub accepts_any_row: bool,
     /// Configurations with a value, and those of them that came from an earlier run.
@@ -75,7 +76,7 @@ impl Findings {
         Findings {
             subject: String::new(),
             space: space.clone(),
-            higher_is_better: false,
+            size_of: None,
             accepts_any_row: false,
             measured: 0,
             reused: 0,
@@ -91,7 +92,7 @@ impl Findings {
 
     /// 1 where less of this metric is better, and −1 where more is.
     pub fn sign(&self, fitted: &Fitted) -> f64 {
-        crate::oracle::sign(&fitted.metric.name, self.higher_is_better)
+        fitted.metric.direction.sign()
     }
 
     /// Whether the study got the answer that it was asked for.

@@ -1,21 +1,20 @@
 //! A model of measurements that already exist. Nothing says that they were drawn at random, so nothing is certified.
 
 use super::fitted::Fitted;
-use super::ledger::Metric;
 use super::{Findings, MAX_OPTIONS};
 use crate::error::{Result, refuse};
+use crate::metric::{HigherIsBetter, Metric};
 use crate::oracle::table::Table;
 use rayon::prelude::*;
 
-pub fn fit(table: &Table) -> Result<Findings> {
+pub fn fit(table: &Table, higher: &HigherIsBetter) -> Result<Findings> {
     let space = &table.space;
     if space.width() > MAX_OPTIONS {
         refuse!("{} options are more than the limit of {MAX_OPTIONS}; leave some out with --ignore", space.width());
     }
     let domain = space.around_sample();
-    let fit = |(index, name): (usize, &String)| {
-        let metric = Metric { name: name.clone(), unit: String::new(), baseline: None, varies: false, noise: 0.0 };
-        Fitted::estimated(space.width(), table.data(index), metric)
+    let fit = |(index, metric): (usize, &Metric)| {
+        Fitted::estimated(space.width(), table.data(index), metric.clone().directed(higher))
             .map(|fitted| fitted.explained(space, &domain, &[], &[]))
     };
     let metrics = table.metrics.par_iter().enumerate().filter_map(fit).collect::<Result<_>>()?;

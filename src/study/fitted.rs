@@ -1,9 +1,9 @@
 //! One metric's model, with its measurements and what is claimed about it.
 
 use super::explain::{Effect, Spectrum};
-use super::ledger::Metric;
 use super::track::Track;
 use crate::certificate::Certificate;
+use crate::metric::Metric;
 use crate::model::walsh::Series;
 use crate::model::{Blend, Effort, Learner, known_or};
 use crate::random::stream;

@@ -2,6 +2,7 @@
 
 use crate::certificate::Tally;
 use crate::error::{Result, refuse};
+use crate::metric::Metric;
 use crate::oracle::{Failure, Stage};
 use crate::space::{Config, Domain, Formula, Literal};
 use serde::{Deserialize, Serialize};
@@ -38,30 +39,6 @@ pub struct Protocol {
     pub reference: Config,
     /// Rounds for metrics that vary between runs.
     pub rounds: usize,
-}
-
-/// A metric and its noise, frozen when it is first seen.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Metric {
-    pub name: String,
-    pub unit: String,
-    /// The reference's value, to which drift is corrected.
-    pub baseline: Option<f64>,
-    /// Whether runs of one configuration differ.
-    pub varies: bool,
-    /// The standard error of a recorded value, in the metric's unit.
-    pub noise: f64,
-}
-
-impl Metric {
-    /// W: the spread counts as at least this, or pure noise could never be certified.
-    pub fn floor(&self) -> f64 {
-        Metric::floor_of(self.noise)
-    }
-
-    pub(super) fn floor_of(noise: f64) -> f64 {
-        12.0 * noise
-    }
 }
 
 /// A batch. It is on record before any of it is measured, so an interruption cannot change a draw.

@@ -1,8 +1,9 @@
 //! The measuring protocol: shuffled rounds beside a reference, with no build running. It never sees a prediction.
 
-use super::ledger::{Ledger, Metric, Outcome, Protocol, Record};
+use super::ledger::{Ledger, Outcome, Protocol, Record};
 use super::rounds::{Rounds, Series};
 use crate::error::{Result, refuse};
+use crate::metric::Metric;
 use crate::oracle::{Attempt, Oracle, Prepared, Reading};
 use crate::random::stream;
 use crate::space::Config;
@@ -96,13 +97,7 @@ fn declare_once_only(ledger: &mut Ledger, readings: &[&Reading]) -> Result<()> {
     for Reading { name, unit, imprecision, .. } in readings {
         if ledger.metric(name).is_none() {
             let typical = median(readings.iter().filter(|other| &other.name == name).map(|other| other.value.abs()));
-            ledger.append(Record::Metric(Metric {
-                name: name.clone(),
-                unit: unit.clone(),
-                baseline: None,
-                varies: false,
-                noise: imprecision * typical,
-            }))?;
+            ledger.append(Record::Metric(Metric { noise: imprecision * typical, ..Metric::exact(name, unit) }))?;
         }
     }
     Ok(())
@@ -151,13 +146,11 @@ fn run_rounds(
     let mut values = rounds.failures();
     for series in rounds.series() {
         if ledger.metric(&series.name).is_none() {
-            let (name, unit, baseline) = (series.name.clone(), series.unit.clone(), series.baseline());
             ledger.append(Record::Metric(Metric {
-                name,
-                unit,
-                baseline,
+                baseline: series.baseline(),
                 varies: series.varies(),
                 noise: series.standard_error(count),
+                ..Metric::exact(&series.name, &series.unit)
             }))?;
         }
         let metric = ledger.metric(&series.name).expect("it was just declared");

@@ -2,11 +2,12 @@
 //! Learning". Its sample sizes and threshold are as printed; its model is called certified only on a sound bound.
 
 use super::fitted::{Fitted, Predictor};
-use super::ledger::{Metric, Plan};
+use super::ledger::Plan;
 use super::session::{Limit, Session};
 use super::{Findings, Goal};
 use crate::certificate::{Certificate, MAX_LOSS, loss, mean_limit};
 use crate::error::{Result, refuse};
+use crate::metric::Metric;
 use crate::model::walsh::{Series, check_size, large_means};
 use crate::random::{Random, stream};
 use crate::space::Config;

@@ -1,9 +1,10 @@
 //! What every kind of study shares: carrying out plans, within a budget and a time limit.
 
 use super::broken::infer_rules;
-use super::ledger::{Ledger, Metric, Plan, Record};
+use super::ledger::{Ledger, Plan, Record};
 use super::meter::measure;
 use crate::error::{Error, Result, refuse};
+use crate::metric::{HigherIsBetter, Metric};
 use crate::oracle::Oracle;
 use crate::space::Space;
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,7 @@ pub struct Session<'a> {
     pub seed: u64,
     /// Metrics that the oracle gives, but the study leaves alone.
     pub unwanted: Vec<String>,
+    pub higher_is_better: HigherIsBetter,
     /// What new plans are marked with.
     pub purpose: String,
     pub watcher: Box<dyn FnMut(Status) + 'a>,
@@ -57,13 +59,15 @@ impl<'a> Session<'a> {
             deadline: None,
             seed: 0,
             unwanted: vec![],
+            higher_is_better: HigherIsBetter::default(),
             purpose: String::new(),
             watcher: Box::new(|_| {}),
         }
     }
 
-    pub(super) fn metrics(&self) -> Vec<Metric> {
-        self.ledger.metrics().iter().filter(|metric| !self.unwanted.contains(&metric.name)).cloned().collect()
+    pub(crate) fn metrics(&self) -> Vec<Metric> {
+        let wanted = self.ledger.metrics().iter().filter(|metric| !self.unwanted.contains(&metric.name));
+        wanted.map(|metric| metric.clone().directed(&self.higher_is_better)).collect()
     }
 
     /// An empty plan.
@@ -148,6 +152,9 @@ impl<'a> Session<'a> {
         while self.ledger.successes().next().is_none() {
             if self.limit() == Some(Limit::Time) {
                 return Err(Error::OutOfTime);
+            }
+            if self.room() == 0 {
+                refuse!("a budget of {} leaves no configuration to measure", self.budget);
             }
             let mut plan = self.plan();
             // Where the defaults fail, everything or nothing is the next best guess at a set that works.

@@ -1,8 +1,9 @@
 //! One study on many machines: each measures a share of one order of draws, and their ledgers are joined.
 
 use super::Session;
-use super::ledger::{Ledger, Metric, Outcome, Plan, Record};
+use super::ledger::{Ledger, Outcome, Plan, Record};
 use crate::error::{Result, refuse};
+use crate::metric::Metric;
 use crate::oracle::Stage;
 use crate::space::{Config, Space};
 use crate::units::convert;

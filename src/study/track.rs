@@ -2,8 +2,9 @@
 //!
 //! A track is a function of the ledger's records in order, so a resumed study rebuilds the very same models and stakes.
 
-use super::ledger::{Ledger, Metric, Plan};
+use super::ledger::{Ledger, Plan};
 use crate::certificate::{Averaged, Bet, Certificate, Draw, History, Tally, delta_of_look, loss};
+use crate::metric::Metric;
 use crate::model::{Blend, Effort, Learner, Model};
 use crate::random::stream;
 use crate::space::{Config, Domain};

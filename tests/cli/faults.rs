@@ -42,11 +42,11 @@ fn damage_is_refused_and_the_file_is_left_alone() {
 fn files_from_a_newer_version_are_refused() {
     let (sandbox, _) = studied();
     for path in [sandbox.find("o", "measurements"), sandbox.find("o", "model")] {
-        std::fs::write(&path, std::fs::read_to_string(&path).unwrap().replacen("\"format\":1", "\"format\":2", 1))
+        std::fs::write(&path, std::fs::read_to_string(&path).unwrap().replacen("\"format\":2", "\"format\":3", 1))
             .unwrap();
     }
-    sandbox.run(STUDY).exits(2).says("format version 2");
-    sandbox.run("predict --model o --features f0").exits(2).says("format version 2");
+    sandbox.run(STUDY).exits(2).says("format version 3");
+    sandbox.run("predict --model o --features f0").exits(2).says("format version 3");
 }
 
 #[test]

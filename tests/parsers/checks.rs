@@ -47,7 +47,9 @@ pub fn table(text: &str) -> Option<Table> {
 
 /// A table that is accepted gives a model that can be stored, read back and shown.
 pub fn model_of_table(text: &str) {
-    let Some(findings) = table(text).and_then(|table| accepted(study::fit(&table))) else { return };
+    let Some(findings) = table(text).and_then(|table| accepted(study::fit(&table, &Default::default()))) else {
+        return;
+    };
     let stored: Findings = serde_json::from_str(&serde_json::to_string(&findings).unwrap()).unwrap();
     let configs = stored.space.domain.neighbours(&stored.space.defaults);
     assert!(stored.metrics[0].predict(&configs).iter().all(|value| value.is_finite()));

@@ -80,7 +80,7 @@ impl Cargo {
         let (sources, base) = (project.sources()?, project.metadata.workspace_root.as_std_path());
         let data = hash_files(base, sources.iter().filter(|path| is_data(base, path)))?[..16].to_owned();
         let code: Vec<PathBuf> = sources.into_iter().filter(|path| is_code(path)).chain([project.lockfile()]).collect();
-        let times_units = wanted.has("build-time");
+        let times_units = wanted.has(crate::Kind::BuildTime);
         let stash = Stash::open(
             &dir.join("stash"),
             &fingerprint.clone().with("folder", run_dir.as_os_str().as_encoded_bytes()).id(),

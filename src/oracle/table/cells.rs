@@ -3,6 +3,7 @@
 use super::sheet::{Column, Sheet};
 use crate::error::Result;
 use crate::oracle::Reading;
+use crate::units::convert;
 use itertools::Itertools;
 use regex::Regex;
 use std::sync::LazyLock;
@@ -37,9 +38,25 @@ fn as_number(text: &str, decimal: char) -> Option<f64> {
     number.parse().ok().filter(|number: &f64| number.is_finite() && !whole.contains('.'))
 }
 
+fn is_number(text: &str) -> bool {
+    as_number(text, '.').or_else(|| as_number(text, ',')).is_some()
+}
+
+/// A cell's number and the unit after it, as in `1,5 ms` or `40%`. Any other cell stays whole, with no unit.
+fn split_unit(text: &str) -> (&str, &str) {
+    static QUANTITY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(.*\d)\s*(%|\pL[\pL/]*)$").expect("it is valid"));
+    let parts = QUANTITY.captures(text).map(|parts| parts.extract().1);
+    parts.filter(|[number, _]| is_number(number)).map_or((text, ""), |[number, unit]| (number, unit))
+}
+
 impl Column {
     pub fn has_number(&self) -> bool {
-        self.texts.iter().any(|text| as_number(text, '.').or_else(|| as_number(text, ',')).is_some())
+        self.texts.iter().any(|text| is_number(text))
+    }
+
+    /// Whether most texts are a number with a unit. One remark such as "2 retries" does not make it so.
+    pub fn has_quantities(&self) -> bool {
+        self.texts.iter().filter(|text| !split_unit(text).1.is_empty()).count() > (self.texts.len() / 2).max(1)
     }
 }
 
@@ -60,13 +77,17 @@ impl Sheet {
 
     /// Each of a column's texts as a number, and `None` for an empty cell. One decimal mark serves the whole column.
     pub fn numbers(&self, column: &Column) -> Result<Vec<Option<f64>>> {
+        self.parse_numbers(column, &column.texts.iter().map(String::as_str).collect_vec())
+    }
+
+    fn parse_numbers(&self, column: &Column, texts: &[&str]) -> Result<Vec<Option<f64>>> {
         let read = |decimal: char| -> Result<Vec<Option<f64>>, usize> {
-            let one = |(index, text): (usize, &String)| {
+            let one = |(index, text): (usize, &&str)| {
                 if text.is_empty() { Ok(None) } else { as_number(text, decimal).map(Some).ok_or(index) }
             };
-            column.texts.iter().enumerate().map(one).collect()
+            texts.iter().enumerate().map(one).collect()
         };
-        let with_comma = column.texts.iter().position(|text| text.contains(','));
+        let with_comma = texts.iter().position(|text| text.contains(','));
         match (read('.'), with_comma.map(|_| read(','))) {
             (Ok(numbers), None | Some(Err(_))) | (Err(_), Some(Ok(numbers))) => Ok(numbers),
             // Spreadsheets separate with semicolons where the comma is the decimal mark.
@@ -76,11 +97,21 @@ impl Sheet {
         }
     }
 
-    /// The same for a metric.
-    pub fn values(&self, column: &Column) -> Result<Vec<Option<f64>>> {
-        let values = self.numbers(column)?;
-        let flawed = values.iter().enumerate().find_map(|(index, value)| Some((index, Reading::flaw((*value)?)?)));
-        flawed.map_or(Ok(values), |(index, flaw)| Err(self.complain(column, index, flaw)))
+    /// The same for a metric, whose cells may have units. The values are in the first of those, which is returned too.
+    pub fn values<'c>(&self, column: &'c Column) -> Result<(Vec<Option<f64>>, &'c str)> {
+        let (texts, units): (Vec<&str>, Vec<&str>) = column.texts.iter().map(|text| split_unit(text)).unzip();
+        let common = units.iter().copied().find(|unit| !unit.is_empty()).unwrap_or_default();
+        let mut values = self.parse_numbers(column, &texts)?;
+        for (index, (value, unit)) in values.iter_mut().zip(units).enumerate() {
+            let Some(value) = value.as_mut().filter(|value| **value != 0.0) else { continue };
+            *value *= convert(unit, common, &column.name).map_err(|_| {
+                self.complain(column, index, &format!("cannot be converted to `{common}`, the unit of other cells"))
+            })?;
+            if let Some(flaw) = Reading::flaw(*value) {
+                return Err(self.complain(column, index, flaw));
+            }
+        }
+        Ok((values, common))
     }
 
     /// Each of a column's texts as on or off. Where only ticks are written, an empty cell is off.

@@ -7,6 +7,7 @@ pub mod sheet;
 
 use super::{Attempt, Oracle, Reading};
 use crate::error::{Error, Result, refuse};
+use crate::metric::Metric;
 use crate::space::{Config, Rules, Space};
 use crate::stats::median;
 use cells::as_switch;
@@ -34,7 +35,7 @@ pub struct Selection {
 #[derive(Clone)]
 pub struct Table {
     pub space: Space,
-    pub metrics: Vec<String>,
+    pub metrics: Vec<Metric>,
     /// The median of each configuration's rows, for each metric.
     values: Arc<HashMap<Config, Vec<f64>>>,
     /// How the columns were understood, where that is not obvious.
@@ -65,8 +66,8 @@ impl Table {
                 error
             }
         };
-        let numbers: Vec<Vec<Option<f64>>> =
-            metrics.iter().map(|column| sheet.values(column).map_err(advice)).try_collect()?;
+        let (numbers, units): (Vec<Vec<Option<f64>>>, Vec<&str>) =
+            metrics.iter().map(|column| sheet.values(column).map_err(advice)).collect::<Result<_>>()?;
         let mut unused: Vec<&Column> = selection.ignore.iter().map(|name| sheet.column(name)).try_collect()?;
         let mut rows: Vec<usize> = (0..sheet.lines.len()).collect();
         for condition in &selection.only {
@@ -128,7 +129,8 @@ impl Table {
         };
         let values =
             repeats.into_iter().map(|(config, rows)| (config, medians(&rows))).collect::<HashMap<_, _>>().into();
-        Ok(Table { space, metrics: metrics.iter().map(|column| column.name.clone()).collect(), values, notes })
+        let metrics = metrics.iter().zip(units).map(|(column, unit)| Metric::exact(&column.name, unit)).collect();
+        Ok(Table { space, metrics, values, notes })
     }
 
     /// Every configuration with its value of one metric, in a fixed order.
@@ -143,7 +145,8 @@ impl Table {
     /// A hash of all that a study can see.
     pub fn identity(&self) -> String {
         let mut hasher = blake3::Hasher::new();
-        hasher.update(format!("{:?}", self.metrics).as_bytes());
+        hasher.update(format!("{:?}", self.metrics.iter().map(|metric| &metric.name).collect_vec()).as_bytes());
+        hasher.update(self.metrics.iter().map(|metric| &metric.unit).join("").as_bytes());
         for (config, values) in self.values.iter().sorted_unstable_by_key(|(config, _)| *config) {
             values.iter().fold(hasher.update(config.bytes()), |hasher, value| hasher.update(&value.to_le_bytes()));
         }
@@ -154,12 +157,14 @@ impl Table {
 /// The last column that has a number in it. Remarks often follow the measurements.
 fn default_metric<'s>(sheet: &'s Sheet, taken: &[String], notes: &mut Vec<String>) -> Result<&'s String> {
     let is_switch = |column: &Column| column.texts.iter().all(|text| as_switch(text).is_some());
-    let mut numeric = sheet.columns.iter().rev().filter(|column| !taken.contains(&column.name) && column.has_number());
+    let is_varied = |column: &Column| 2 * column.texts.len() > sheet.lines.len().min(2 * MOST_CHOICES);
+    // Beside a plain measurement, a few values such as `64MB` and `128MB` are a choice.
+    let has_plain = sheet.columns.iter().any(|column| column.has_number() && is_varied(column) && !is_switch(column));
+    let is_numeric =
+        |column: &Column| column.has_number() || column.has_quantities() && (is_varied(column) || !has_plain);
+    let mut numeric = sheet.columns.iter().rev().filter(|column| !taken.contains(&column.name) && is_numeric(column));
     let Some(last) = numeric.next() else { refuse!("no column holds numbers, so none can be the metric") };
-    if let Some(other) = numeric
-        .find(|other| 2 * other.texts.len() > sheet.lines.len().min(2 * MOST_CHOICES) && !is_switch(other))
-        .filter(|_| is_switch(last))
-    {
+    if let Some(other) = numeric.find(|other| is_varied(other) && !is_switch(other)).filter(|_| is_switch(last)) {
         refuse!(
             "the last column, `{}`, looks like an option, and `{}` like a measurement; name the metric with --metric",
             last.name,
@@ -177,7 +182,12 @@ impl Oracle for Table {
         let Some(values) = self.values.get(config) else {
             refuse!("[{}] is not a row of the table", self.space.names(config).join(","))
         };
-        Ok(Ok(self.metrics.iter().zip(values).map(|(name, &value)| Reading::new(name, "", value)).collect()))
+        Ok(Ok(self
+            .metrics
+            .iter()
+            .zip(values)
+            .map(|(metric, &value)| Reading::new(&metric.name, &metric.unit, value))
+            .collect()))
     }
 
     fn is_recorded(&self) -> bool {

@@ -4,6 +4,7 @@ use super::cells::as_switch;
 use super::sheet::{Column, Sheet};
 use crate::error::{Result, refuse};
 use crate::space::{Config, Definition, MAX_FEATURES, Rules, Space};
+use crate::units::{in_base, parse_quantity};
 use itertools::Itertools;
 use std::hash::BuildHasher;
 
@@ -110,6 +111,10 @@ fn is_measurement(present: &[&String], rows: usize, redundant: impl FnOnce() -> 
     // People choose small or round numbers for options.
     let is_irregular =
         |number: f64| number.fract() != 0.0 || number > 1000.0 && number % 100.0 != 0.0 && number % 128.0 != 0.0;
-    let irregular = present.iter().any(|level| level.parse().is_ok_and(is_irregular));
+    let irregular = present.iter().any(|level| {
+        parse_quantity(level).is_some_and(|(number, unit)| {
+            is_irregular(number) && (unit.is_empty() || matches!(in_base(unit).0, "ns" | "B"))
+        })
+    });
     present.len() > MOST_CHOICES || present.len() > 1 && (2 * present.len() > rows || irregular) && redundant()
 }

@@ -45,7 +45,8 @@ impl Session<'_> {
         let Some(start) = region.nearest(&self.space.defaults) else {
             refuse!("no valid configuration meets --require and --forbid")
         };
-        self.purpose = blake3::hash(format!("{question:?}").as_bytes()).to_hex()[..12].to_owned();
+        self.purpose =
+            blake3::hash(format!("{question:?} {:?}", self.higher_is_better).as_bytes()).to_hex()[..12].to_owned();
         let others: usize = self
             .ledger
             .plans()

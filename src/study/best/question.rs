@@ -1,9 +1,10 @@
 //! What "best" means: the metrics to optimise, the features that must be on or off, and limits on other metrics.
 
 use crate::error::{Error, Result, refuse, unknown};
+use crate::metric::Metric;
 use crate::space::{Config, Formula};
 use crate::stats::mean;
-use crate::study::ledger::{Ledger, Metric};
+use crate::study::ledger::Ledger;
 use crate::units::{convert, in_base, parse_quantity};
 use itertools::Itertools;
 
@@ -49,9 +50,18 @@ impl Bound {
         let metric = metrics.iter().find(|metric| metric.name == self.metric);
         let metric =
             metric.ok_or_else(|| unknown("metric", &self.metric, metrics.iter().map(|metric| &metric.name)))?;
-        // A table's column has no unit, and is then taken to be in bytes or nanoseconds.
+        // Sizes with no unit are taken to be in bytes. Times with none could be in any.
         let factor = if self.unit.is_empty() || metric.unit.is_empty() && self.unit.ends_with('B') {
             in_base(&self.unit).1
+        } else if metric.unit.is_empty() {
+            refuse!(
+                "`{0}` has no unit, so `{1}` cannot be held against it; give the limit in the same numbers as its \
+                 values, such as '{0}{2}{3}', or write the unit after each value",
+                self.metric,
+                self.text,
+                if self.at_most { "<=" } else { ">=" },
+                crate::numbers::rounded(self.value)
+            );
         } else {
             convert(&self.unit, &metric.unit, &self.metric)?
         };
@@ -68,7 +78,6 @@ pub struct Question {
     /// Metrics named by the user, the most important first. The rest are optimised where `also_unnamed`.
     pub metrics: Vec<String>,
     pub also_unnamed: bool,
-    pub higher_is_better: bool,
     /// What the winner's features must satisfy.
     pub rule: Formula,
     pub bounds: Vec<Bound>,
@@ -76,13 +85,7 @@ pub struct Question {
 
 impl Default for Question {
     fn default() -> Self {
-        Question {
-            metrics: vec![],
-            also_unnamed: true,
-            higher_is_better: false,
-            rule: Formula::constant(true),
-            bounds: vec![],
-        }
+        Question { metrics: vec![], also_unnamed: true, rule: Formula::constant(true), bounds: vec![] }
     }
 }
 
@@ -117,7 +120,7 @@ impl Objective {
 }
 
 impl Question {
-    /// Unnamed metrics with one unit, such as a harness's benchmarks, count as their geometric mean.
+    /// Unnamed metrics with one unit and direction, such as a harness's benchmarks, count as their geometric mean.
     pub(super) fn objectives(&self, ledger: &Ledger, metrics: &[Metric]) -> Result<Vec<Objective>> {
         let is_unnamed = |metric: &&Metric| {
             !self.metrics.contains(&metric.name) && !self.bounds.iter().any(|bound| bound.metric == metric.name)
@@ -132,12 +135,12 @@ impl Question {
         let unnamed = Some(unnamed.iter().copied().filter(everywhere).collect_vec())
             .filter(|common| !common.is_empty())
             .unwrap_or(unnamed);
+        let are_alike = |a: &Metric, b: &Metric| a.unit == b.unit && a.direction == b.direction;
         let by_unit = || {
             unnamed
                 .iter()
-                .map(|metric| &metric.unit)
-                .unique()
-                .map(|unit| unnamed.iter().copied().filter(|metric| metric.unit == *unit).collect_vec())
+                .unique_by(|metric| (&metric.unit, metric.direction.sign() > 0.0))
+                .map(|first| unnamed.iter().copied().filter(|metric| are_alike(first, metric)).collect_vec())
                 .collect_vec()
         };
         let named = self.metrics.iter().flat_map(|name| {
@@ -158,7 +161,7 @@ impl Question {
                 },
                 unit: group[0].unit.clone(),
                 parts: group.iter().map(|metric| metric.name.clone()).collect(),
-                sign: crate::oracle::sign(&group[0].name, self.higher_is_better),
+                sign: group[0].direction.sign(),
                 relative_noise: mean(group.iter().map(noise)),
             }
         };

@@ -75,7 +75,8 @@ impl Samples {
     pub fn shows(&self, regressed: bool, name: &str, policy: &Policy, alpha: f64) -> bool {
         // Rounding must not push a change of exactly the threshold past it.
         let threshold = policy.threshold(name).ln_1p() + 1e-12;
-        let mut excesses = self.pairs.iter().map(|&pair| Samples::worsening(pair, policy.sign(name)) - threshold);
+        let mut excesses =
+            self.pairs.iter().map(|&pair| Samples::worsening(pair, policy.sign(name, &self.unit)) - threshold);
         let Some(imprecision) = self.once else {
             return mostly_true(excesses.map(|excess| (excess > 0.0) == regressed), alpha);
         };
@@ -196,7 +197,7 @@ impl Comparison {
     /// How far each metric seems to be past its threshold, on a logarithmic scale.
     pub fn excesses<'a>(&'a self, policy: &'a Policy) -> impl Iterator<Item = (&'a String, f64)> {
         self.judged().map(|(name, samples)| {
-            (name, samples.typical_worsening(policy.sign(name)) - policy.threshold(name).ln_1p() - 1e-12)
+            (name, samples.typical_worsening(policy.sign(name, &samples.unit)) - policy.threshold(name).ln_1p() - 1e-12)
         })
     }
 }

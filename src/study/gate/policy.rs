@@ -1,5 +1,6 @@
 //! What counts as a regression, and how sure the gate must be.
 
+use crate::metric::HigherIsBetter;
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug)]
@@ -10,7 +11,7 @@ pub struct Policy {
     /// A pass shows that less than this share of configurations regressed.
     pub share: f64,
     pub delta: f64,
-    pub higher_is_better: bool,
+    pub higher_is_better: HigherIsBetter,
     pub unwanted: Vec<String>,
 }
 
@@ -21,7 +22,7 @@ impl Default for Policy {
             thresholds: BTreeMap::new(),
             share: 0.05,
             delta: 0.05,
-            higher_is_better: false,
+            higher_is_better: HigherIsBetter::default(),
             unwanted: vec![],
         }
     }
@@ -33,7 +34,7 @@ impl Policy {
     }
 
     /// 1 where more is worse, and −1 where less is.
-    pub fn sign(&self, metric: &str) -> f64 {
-        crate::oracle::sign(metric, self.higher_is_better)
+    pub fn sign(&self, metric: &str, unit: &str) -> f64 {
+        self.higher_is_better.direction(metric, unit).sign()
     }
 }
