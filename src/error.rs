@@ -19,7 +19,9 @@ pub enum Error {
     #[error("interrupted; the same command goes on from what was measured")]
     Interrupted,
     /// The time limit passed in the middle of a measurement.
-    #[error("the time limit came before there was a result to show; raise --time-limit to go on")]
+    #[error(
+        "the time limit came before there was a result to show; what was measured is kept, and the same command goes on from there"
+    )]
     OutOfTime,
 }
 

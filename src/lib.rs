@@ -22,6 +22,8 @@ pub mod certificate;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
+pub mod inputs;
+#[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
 pub mod oracle;

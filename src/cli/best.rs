@@ -5,7 +5,8 @@ use super::settings::Settings;
 use super::study::{check_metrics, in_session, save};
 use super::subject::{Source, Subject};
 use crate::error::Result;
-use crate::oracle::cargo::project::Kind;
+use crate::inputs::{hash_file, mentions, short_hash};
+use crate::oracle::cargo::target::Kind;
 use crate::oracle::command::for_features;
 use crate::oracle::process::Watch;
 use crate::report::best::{self, Package};
@@ -47,6 +48,14 @@ fn verify(subject: &Subject, script: &str, config: &Config, progress: &Progress)
     Ok(result.is_ok())
 }
 
+/// A hash of the user's check, and of the files and variables that it names.
+fn identity(subject: &Subject, script: &str) -> String {
+    let named = mentions::in_shell(&subject.root, script, &subject.environment);
+    let files = named.paths.iter().map(|path| hash_file(path)).collect_vec();
+    let variables = named.variables.iter().map(|name| std::env::var(name).ok()).collect_vec();
+    short_hash(serde_json::json!([script, files, variables]).to_string().as_bytes())
+}
+
 /// What the lines to paste need to know of the package.
 fn package(subject: &Subject) -> Option<Package> {
     let Source::Package(project, target) = &subject.source else { return None };
@@ -75,21 +84,28 @@ pub fn run(args: BestArgs, output: Output) -> Result<u8> {
     let question =
         Question { metrics: flags.metric.clone(), also_unnamed: flags.metric.is_empty(), rule, bounds: args.limit };
     let store = Store::open(&subject.out_dir()?)?;
-    let answer = in_session(&subject, &store, &Header::new(fingerprint), volume, |session, progress| {
-        let mut check = args.verify.as_ref().map(|script| |config: &Config| verify(&subject, script, config, progress));
-        session.budget = subject.settings.effort.budget.map_or(BUDGET, usize::from);
-        let answer = session.best(&question, check.as_mut().map(|check| check as Verify))?;
-        check_metrics(&subject, session)?;
-        // A study's model may be certified, and this one would not be.
-        let has_study =
-            session.ledger.plans().iter().any(|(plan, _)| plan.purpose.is_empty()) && store.dir.join(MODEL).exists();
-        if !has_study {
-            save(&subject.label(session.estimated(answer.reused)?), &store)?;
-        }
-        Ok(answer)
-    })?;
+    let ((answer, model), origin) =
+        in_session(&subject, &store, &Header::new(fingerprint), volume, |session, progress| {
+            let script = args.verify.as_deref();
+            let mut passes = |config: &Config| verify(&subject, script.unwrap_or_default(), config, progress);
+            session.budget = subject.settings.effort.budget.map_or(BUDGET, usize::from);
+            let answer = session
+                .best(&question, script.map(|script| Verify { id: identity(&subject, script), passes: &mut passes }))?;
+            check_metrics(&subject, session)?;
+            // A study's model is the better one, and may be certified.
+            let has_study = session.ledger.plans().iter().any(|(plan, _)| plan.purpose.is_empty())
+                && store.dir.join(MODEL).exists();
+            let model = (!has_study && !store.has_certified_model()).then(|| session.estimated(answer.reused));
+            Ok((answer, model.transpose()?))
+        })?;
+    if let Some(model) = model {
+        save(&subject.label(model, origin), &store, volume)?;
+    }
     let package = package(&subject);
     let mut document = best::document(&subject.title, space, &answer, package.as_ref(), args.verify.is_some());
+    if let Some(what) = subject.size_of() {
+        document.text(crate::report::words::size_of(what));
+    }
     crate::report::gaps::unmeasurable(&mut document, &subject.unmeasurable);
     output.show(|| best::json(space, &answer, package.as_ref()), || document)?;
     Ok(if answer.winner.is_some() && answer.limit != Some(crate::study::Limit::Time) { 0 } else { 3 })

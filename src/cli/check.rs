@@ -1,22 +1,28 @@
 //! `check`: the regression gate.
 
+use super::base::Base;
 use super::output::Output;
 use super::settings::{GateFlags, Settings};
 use super::shard::ShardFlag;
 use super::study::{deadline, goal};
 use super::subject::Subject;
 use crate::error::{At, Error, Result, refuse};
+use crate::inputs::Inputs;
 use crate::metric::Kind;
-use crate::oracle::checkout::{self, Checkout};
 use crate::report::gate::GateReport;
 use crate::report::progress::{Progress, Volume};
 use crate::space::{Domain, Formula, parse_rule, split_among};
-use crate::store::journal::{COMPARISONS, Header, log_name};
+use crate::store::fingerprint::Fingerprint;
+use crate::store::journal::{Appender, COMPARISONS, Header, log_name};
+use crate::store::reuse::Candidate;
 use crate::store::{Store, write_whole};
-use crate::study::gate::{Comparison, Gate, Outcome, Pair, Policy, Verdict};
+use crate::study::gate::{Comparisons, Gate, Outcome, Policy, Verdict};
+use crate::study::recheck::Recheck;
 use itertools::Itertools;
+use serde_json::json;
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Instant;
 
 /// A build is timed only once, so under the usual threshold even equal code would be too close to call.
 const BUILD_TIME_THRESHOLD: f64 = 0.25;
@@ -137,24 +143,49 @@ fn command_line(words: &[String]) -> [Vec<String>; 2] {
     [["cargo".to_owned(), "fourier".to_owned()].into_iter().chain(kept).collect(), passed.to_vec()]
 }
 
-/// The base as a subject, with a number that stands for its revision.
-fn open_base(args: &CheckArgs, new: &Subject, volume: Volume) -> Result<(Subject, u64)> {
-    let Some(revision) = &args.base else {
-        let mut settings = new.settings.clone();
-        settings.subject.table.clone_from(&args.base_table);
-        return Ok((Subject::open(settings, &[], volume)?, 0));
-    };
-    let project = new.project();
-    let checkout = Checkout::find(
-        &new.root,
-        revision,
-        &checkout::home(&project.map_or(Ok(new.root.clone()), |project| project.work_dir())?)?,
-    )?;
-    checkout.write(project)?;
-    let base = new
-        .elsewhere(|path| checkout.counterpart(path))
-        .map_err(|error| Error::Input(format!("in the base, {revision}: {error}")))?;
-    Ok((base, u64::from_str_radix(&checkout.commit[..12], 16).unwrap_or(0)))
+/// What comparisons depend on, besides the new revision's inputs.
+fn header(base: &Base, [of_base, of_new]: [Fingerprint; 2], policy: &Policy) -> Header {
+    let revision = base.checkout.as_ref().map(|checkout| {
+        let changes = checkout.changes.iter().map(|(path, hash)| (path.to_string_lossy(), hash)).collect_vec();
+        json!([checkout.commit, changes, of_base.part("toolchain")]).to_string()
+    });
+    Header::new(
+        of_new.with("base", revision.unwrap_or_else(|| of_base.id())).with("left out", policy.unwanted.join(",")),
+    )
+}
+
+/// Goes on from the comparisons of an earlier run that still hold, and stores those that follow.
+fn resume(
+    gate: &mut Gate,
+    store: &Store,
+    header: &Header,
+    inputs: Option<&Inputs>,
+    deadline: Option<Instant>,
+    volume: Volume,
+) -> Result<Appender> {
+    let resumed =
+        store.resume(COMPARISONS, header, inputs, |Candidate { records, is_merged, is_doubtful, .. }| {
+            let earlier = Comparisons::from_iter(records);
+            let change = match (is_merged, is_doubtful) {
+                _ if inputs.is_none() => None,
+                // Each shard's values are in the units of its own machine.
+                (true, _) => is_doubtful.then(|| "something that the subject may read has changed".to_owned()),
+                (false, _) => gate.find_change(&earlier, &Recheck { is_doubtful, is_merged, deadline })?,
+            };
+            Ok(change.map_or(Ok(earlier), Err))
+        })?;
+    if let Some(reason) = &resumed.passed_over {
+        volume.say("Note", &format!("earlier comparisons are not reused, since {reason}"));
+    }
+    gate.resume(resumed.earlier.unwrap_or_default());
+    let (logs, appender) = (store.logs(), resumed.appender.clone());
+    gate.sink = Box::new(move |pair, comparison| {
+        if let Some(failure) = comparison.breakage() {
+            crate::store::write_log(&logs.join(log_name(&pair[1])), failure)?;
+        }
+        appender.append(&(pair, comparison))
+    });
+    Ok(resumed.appender)
 }
 
 pub fn run(mut args: CheckArgs, output: Output, words: &[String]) -> Result<u8> {
@@ -164,63 +195,66 @@ pub fn run(mut args: CheckArgs, output: Output, words: &[String]) -> Result<u8> 
     let (policy, new_print) = (policy(&new)?, new.fingerprint()?);
     let store = Store::open(&new.out_dir()?)?;
     let _lock = new.lock_builds(true, volume)?;
-    let (mut base, revision) = open_base(&args, &new, volume)?;
-    let base_print = base.fingerprint()?;
-    let progress = Progress::new(volume);
-    let mut oracles = [base.oracle(&base_print, "base", &progress)?, new.oracle(&new_print, "work", &progress)?];
+    let mut base = match (&args.base, &args.base_table) {
+        (Some(revision), _) => Base::of_revision(revision, &mut new)?,
+        (None, table) => Base::of_table(table.as_ref().expect("clap requires one of the two"), &new, volume)?,
+    };
+    let fingerprints = [base.subject.fingerprint()?, new_print];
+    let (base_inputs, new_inputs, checkout) = (base.subject.inputs()?, new.inputs()?, base.checkout.as_ref());
+    let check_apart = || checkout.map_or(Ok(()), |checkout| checkout.check_apart(&base_inputs));
+    check_apart()?;
+    let (progress, [base_side, new_side]) = (Progress::new(volume), base.sides(&new));
+    let mut oracles =
+        [base.subject.oracle(&base_inputs, base_side, &progress)?, new.oracle(&new_inputs, new_side, &progress)?];
     // Draws that follow the base's commit change from one base to the next, yet let its builds be reused.
-    let (effort, seed) = (&new.settings.effort, new.settings.effort.seed.unwrap_or(revision));
-    let mut gate = Gate::new(
-        [&base.space, &new.space],
-        oracles.each_mut().map(|oracle| oracle.as_mut() as _),
-        policy.clone(),
-        seed,
-    );
-    gate.domain = domain(&base, &new, args.exactly.as_ref())?;
+    let of_commit = checkout.and_then(|checkout| u64::from_str_radix(&checkout.commit[..12], 16).ok());
+    let (effort, seed) = (&new.settings.effort, new.settings.effort.seed.or(of_commit).unwrap_or(0));
+    let spaces = [&base.subject.space, &new.space];
+    let mut gate = Gate::new(spaces, oracles.each_mut().map(|oracle| oracle.as_mut() as _), policy.clone(), seed);
+    gate.domain = domain(&base.subject, &new, args.exactly.as_ref())?;
     gate.with_defaults &= args.exactly.as_ref().is_none_or(|list| list == "default");
+    gate.may_remove_metrics = args.exactly.is_none();
     gate.budget = effort.budget.map_or(gate.budget.max(2 * gate.needed()), usize::from);
     gate.watcher = Box::new(move |status| progress.show(status));
 
     let draws = effort.budget.map_or(gate.needed(), usize::from);
-    let header = Header::new(new_print.with("base", base_print.on_any_machine().id()));
-    let header = args.shard.header(header, seed, &format!("{:?}", (&policy, &new.settings.gate.accept, draws)), None);
-    let (earlier, mut appender) = store.journal::<(Pair, Comparison)>(COMPARISONS, &header)?;
-    gate.comparisons = earlier.into_iter().collect();
-    let logs = store.logs();
-    gate.sink = Box::new(move |pair, comparison| {
-        if let Some(failure) = comparison.breakage() {
-            crate::store::write_log(&logs.join(log_name(&pair[1])), failure)?;
-        }
-        appender.append(&(pair, comparison))
-    });
-    deadline(&new.settings)?;
+    let question = json!([policy, new.settings.gate.accept, draws]).to_string();
+    let header = args.shard.header(header(&base, fingerprints, &policy), seed, &question, None);
+    let journal =
+        resume(&mut gate, &store, &header, checkout.and(Some(&new_inputs)), deadline(&new.settings)?, volume)?;
     if let Some(share) = args.shard.shard {
         let measured = gate.measure_share(share.index, share.count, draws)?;
+        journal.close()?;
+        check_apart()?;
         drop(oracles);
         return share.finish(measured, &store, output);
     }
     let outcome = gate.judge()?;
+    journal.close()?;
     // This clears the progress bar.
     drop(oracles);
     // A verdict is reached once. Only a run that was cut short, or merged shards, leave something to go on from.
-    let own_journal = store.dir.join(header.file_name(COMPARISONS));
-    if outcome.verdict != Verdict::Inconclusive && own_journal.exists() {
-        std::fs::remove_file(&own_journal).at(&own_journal)?;
+    let is_merged = store.journals(COMPARISONS, &header)?.iter().all(|own| *own != journal.path);
+    let leak = check_apart();
+    if leak.is_err() || outcome.verdict != Verdict::Inconclusive && !is_merged {
+        std::fs::remove_file(&journal.path).at(&journal.path)?;
     }
+    leak?;
     check_names(&new, &policy, &outcome)?;
-    let against = args.base.clone().unwrap_or_else(|| base.title.clone());
-    let (spaces, accepted) = ([&base.space, &new.space], &new.settings.gate.accept);
+    let untracked = checkout.iter().flat_map(|checkout| &checkout.untracked);
     let report = GateReport {
         title: &new.title,
-        base: &against,
+        base: args.base.as_ref().unwrap_or(&base.subject.title),
         spaces,
         policy: &policy,
-        accepted,
+        accepted: &new.settings.gate.accept,
         outcome: &outcome,
+        untracked: untracked.map(|path| path.display().to_string()).collect(),
+        size_of: new.size_of(),
         command: command_line(words),
     };
     output.show(|| report.json(), || report.document())?;
-    args.files.write(&report)?;
+    args.files.write(&report, volume)?;
     Ok([0, 1, 3][outcome.verdict as usize])
 }
 
@@ -242,7 +276,7 @@ fn check_names(subject: &Subject, policy: &Policy, outcome: &Outcome) -> Result<
 }
 
 impl CiFlags {
-    fn write(&self, report: &GateReport) -> Result<()> {
+    fn write(&self, report: &GateReport, volume: Volume) -> Result<()> {
         if let Some(path) = &self.summary {
             std::fs::File::options()
                 .append(true)
@@ -254,9 +288,17 @@ impl CiFlags {
         if self.annotations {
             let _ = std::io::stderr().write_all(report.annotations().as_bytes());
         }
-        let files = [(&self.bencher, report.bencher()), (&self.github_benchmark, report.github_benchmark())];
-        files.into_iter().try_for_each(|(path, json)| {
-            path.as_ref().map_or(Ok(()), |path| write_whole(path, format!("{json:#}\n").as_bytes()))
-        })
+        let files = [(&self.bencher, report.bencher()), (&self.github_benchmark, report.github_benchmark().into())];
+        for (path, json) in files.into_iter().filter_map(|(path, json)| Some((path.as_ref()?, json))) {
+            if json == json!([]) || json == json!({}) {
+                volume.say(
+                    "Warning",
+                    &format!("{} is not written, since nothing was measured on both sides", path.display()),
+                );
+            } else {
+                write_whole(path, format!("{json:#}\n").as_bytes())?;
+            }
+        }
+        Ok(())
     }
 }

@@ -3,12 +3,15 @@
 use super::settings::Settings;
 use crate::error::{Error, Result, refuse, unknown};
 use crate::oracle::cargo::project::Project;
+use crate::space::{parse_rule, split_names};
+use cargo_metadata::Package;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 use std::path::Path;
 
 const SUBJECTS: [&str; 6] = ["bench", "bin", "example", "lib", "command", "table"];
 const GROUPS: [&str; 3] = ["group-features", "mutually-exclusive-features", "at-least-one-of"];
+const LISTS: [&str; 5] = ["features", "include-features", "exclude-features", "optional-deps", "dep-features"];
 /// Rules from every source hold together; for other settings the last source wins.
 const ADDITIVE: [&str; 4] = ["constraint", "exclude-features", "accept", "threshold"];
 const PATHS: [&str; 4] = ["table", "dimacs", "out", "target-dir"];
@@ -44,12 +47,27 @@ impl Settings {
             .workspace_packages()
             .iter()
             .any(|member| member.manifest_path.parent() == Some(&workspace.workspace_root));
-        self.over([
+        let mut shared = [
             in_manifest(&workspace.workspace_metadata, root, "[workspace.metadata.fourier]")?,
             if is_virtual { file_layer(root)? } else { Layer::new() },
+        ];
+        let is_others = |name: &str| {
+            !offers(&project.package, name) && workspace.workspace_packages().iter().any(|member| offers(member, name))
+        };
+        let of_other_members = shared.iter_mut().flat_map(|layer| leave_out(layer, &is_others)).unique().collect();
+        let own = [
             in_manifest(&project.package.metadata, project.root(), "[package.metadata.fourier]")?,
             file_layer(project.root())?,
-        ])
+        ];
+        let mut settings = self.over(shared.into_iter().chain(own))?;
+        settings.extras.of_other_members = of_other_members;
+        Ok(settings)
+    }
+
+    /// Whether the folder's own `fourier.toml` names a file that stands in for a package.
+    pub fn stand_in_for_a_package(dir: &Path) -> Result<bool> {
+        let is_outside = !dir.join("Cargo.toml").exists();
+        Ok(is_outside && file_layer(dir)?.keys().any(|key| key == "table" || key == "dimacs"))
     }
 
     /// These flags on top of the settings in a folder.
@@ -84,6 +102,32 @@ impl Settings {
         (settings.cargo.manifest_path, settings.cargo.package) = (self.cargo.manifest_path, self.cargo.package);
         Ok(settings)
     }
+}
+
+/// Whether a package has a feature or a dependency with this name, or the dependency in `DEP/FEATURE`.
+fn offers(package: &Package, name: &str) -> bool {
+    let dependency = name.split('/').next().unwrap_or(name);
+    package.features.contains_key(name)
+        || package.dependencies.iter().any(|other| other.rename.as_ref().unwrap_or(&other.name) == dependency)
+}
+
+/// Takes names out of a layer's lists of features. Gives those of them that its rules name, which must count as off.
+fn leave_out(layer: &mut Layer, is_absent: &dyn Fn(&str) -> bool) -> Vec<String> {
+    let texts = |value: &Value| serde_json::from_value::<Vec<String>>(value.clone()).unwrap_or_default();
+    for (_, value) in
+        layer.iter_mut().filter(|(key, _)| LISTS.contains(&key.as_str()) || GROUPS.contains(&key.as_str()))
+    {
+        let lists = texts(value)
+            .chunks(1)
+            .map(|list| split_names(list).filter(|name| !is_absent(name)).join(","))
+            .collect_vec();
+        *value = lists.into_iter().filter(|list| !list.is_empty()).collect();
+    }
+    let rules = ["constraint", "accept"].iter().filter_map(|key| layer.get(*key)).flat_map(texts);
+    let named = rules
+        .filter_map(|text| parse_rule(&text).ok())
+        .flat_map(|rule| rule.variables().into_iter().cloned().collect_vec());
+    named.filter(|name| is_absent(name)).collect()
 }
 
 /// A file's settings, in the shapes that flags have.

@@ -1,9 +1,11 @@
 //! The command line.
 
 mod arguments;
+mod base;
 mod best;
 mod check;
 mod layers;
+mod oracles;
 mod output;
 mod predict;
 mod saved;
@@ -15,7 +17,7 @@ mod subject;
 use crate::error::{At, Result, refuse};
 use crate::numbers::count;
 use crate::oracle::cargo::project::{CargoFlags, Project};
-use crate::oracle::cargo::{helpers, lock_builds};
+use crate::oracle::cargo::{helpers, lock_builds, toolchain};
 use crate::oracle::{checkout, process};
 use crate::random::stream;
 use crate::report;
@@ -61,6 +63,10 @@ fn helper(arguments: &[OsString]) -> Option<std::io::Result<u8>> {
 
 fn run(Cli { command, study, output, words }: Cli) -> Result<u8> {
     output.apply_color();
+    for name in toolchain::inherited_variables() {
+        // SAFETY: no other thread is running yet.
+        unsafe { std::env::remove_var(name) };
+    }
     process::handle_interrupts().at("signals")?;
     match command {
         None => study::run(study, output),

@@ -7,7 +7,7 @@ use crate::numbers::quantity;
 use crate::oracle::table::rows::Rows;
 use crate::oracle::table::sheet::{Sheet, as_text};
 use crate::report::document::{Document, Tone};
-use crate::report::words;
+use crate::report::{summary, words};
 use crate::space::{Config, split_among};
 use crate::study::{Findings, Fitted};
 use itertools::Itertools;
@@ -44,6 +44,10 @@ pub fn run(args: PredictArgs, output: Output) -> Result<u8> {
             }
             one(&findings, &config, output)?;
         }
+    }
+    // Rows and JSON have no room for a sentence.
+    if let Some(reason) = findings.outdated.as_ref().filter(|_| args.table.is_some() || output.json) {
+        output.volume().say("Warning", reason);
     }
     unseen.iter().for_each(|name| {
         output
@@ -92,10 +96,11 @@ fn one(findings: &Findings, config: &Config, output: Output) -> Result<()> {
         .collect_vec();
     let json = || {
         let metrics = results.iter().map(|(metric, value, measured)| json!({ "name": metric.name, "unit": metric.unit, "predicted": value, "measured": measured }));
-        json!({ "features": findings.space.names(config), "predicted": results.first().and_then(|result| result.1), "metrics": metrics.collect_vec() })
+        json!({ "features": findings.space.names(config), "predicted": results.first().and_then(|result| result.1), "metrics": metrics.collect_vec(), "outdated": findings.outdated })
     };
     output.show(json, || {
         let mut out = Document::default();
+        summary::outdated(&mut out, findings);
         out.text(format!("With {}:", words::features(&findings.space, config)));
         for (metric, value, measured) in &results {
             let shown = value.map(|value| {
@@ -132,7 +137,9 @@ fn table(findings: &Findings, path: &Path, unseen: &mut BTreeSet<String>, output
         let metrics = findings.metrics.iter().zip(&columns).map(
             |(fitted, column)| json!({ "name": fitted.metric.name, "unit": fitted.metric.unit, "predicted": column }),
         );
-        return print(format!("{}\n", json!({ "metrics": metrics.collect_vec() })).as_bytes());
+        return print(
+            format!("{}\n", json!({ "metrics": metrics.collect_vec(), "outdated": findings.outdated })).as_bytes(),
+        );
     }
     // Predictions from an earlier run are replaced.
     let kept = sheet.columns.iter().filter(|column| !titles.contains(&column.name)).collect_vec();

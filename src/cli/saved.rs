@@ -2,7 +2,8 @@
 
 use super::output::Output;
 use crate::error::{At, Result, refuse};
-use crate::oracle::cargo::project::{CargoFlags, Kind, Project};
+use crate::oracle::cargo::project::{CargoFlags, Project};
+use crate::oracle::cargo::target::Kind;
 use crate::report::page::page;
 use crate::report::summary::Length;
 use crate::report::{export, json, summary};
@@ -28,6 +29,9 @@ pub struct ModelFlags {
     /// The model of this example
     #[arg(long, value_name = "NAME", group = "whose")]
     example: Option<String>,
+    /// The model of the library
+    #[arg(long, group = "whose")]
+    lib: bool,
     /// The package whose fourier.out holds the model
     #[arg(short, long, value_name = "SPEC")]
     package: Option<String>,
@@ -62,18 +66,43 @@ impl ModelFlags {
             return Ok(dir.join(folder).join(MODEL));
         }
         let nearby = std::fs::read_dir(&dir).into_iter().flatten().flatten().map(|entry| entry.path().join(MODEL));
-        match nearby.filter(|path| path.exists()).sorted().collect_vec().as_slice() {
+        let is_meant = |path: &PathBuf| {
+            !self.lib
+                || path.strip_prefix(&dir).is_ok_and(|name| name.to_string_lossy().starts_with(&Kind::Lib.folder("")))
+        };
+        match nearby.filter(|path| path.exists()).filter(is_meant).sorted().collect_vec().as_slice() {
             [path] => Ok(path.clone()),
-            [] => refuse!("there is no model under {}; run a study, or pass --model", dir.display()),
+            [] => refuse!(
+                "there is no model {}under {}; run a study, or pass --model",
+                if self.lib { "of a library " } else { "" },
+                dir.display()
+            ),
             several => {
                 refuse!("choose a model with --model: {}", several.iter().map(|path| path.display()).format(", "))
             }
         }
     }
 
+    /// The latest model, or one kept beside it if only that has the metrics that are asked for.
     pub fn load(&self) -> Result<Findings> {
-        let mut findings = store::load_model(&self.path()?)?;
-        findings.select(&self.metric).map(|()| findings)
+        let path = self.path()?;
+        let dir = std::path::absolute(&path).at(&path)?.with_file_name("");
+        let select = |mut findings: Findings| findings.select(&self.metric).map(|()| findings);
+        let mut findings = select(store::load_model(&path)?).or_else(|error| {
+            let kept = store::kept_models(&dir).into_iter().filter(|_| path.ends_with(MODEL));
+            kept.into_iter().find_map(|path| store::load_model(&path).and_then(select).ok()).ok_or(error)
+        })?;
+        let changes = findings.origin.as_ref().map_or(Ok(vec![]), |origin| origin.changes(&dir))?;
+        if findings.is_of_unknown_state() {
+            let reason =
+                "this model may be of an older state, since it has no record of the files that it was made from";
+            findings.outdated = Some(format!("{reason}; run the study again"));
+        } else if !changes.is_empty() {
+            let changes = crate::report::words::some_of(changes, 4);
+            findings.outdated =
+                Some(format!("this model is of an older state; these changed since: {changes}. Run the study again"));
+        }
+        Ok(findings)
     }
 }
 

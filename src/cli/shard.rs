@@ -5,12 +5,13 @@ use crate::error::{At, Result, refuse};
 use crate::numbers::counted;
 use crate::report::document::{Document, Tone};
 use crate::store::Store;
+use crate::store::fingerprint::Fingerprint;
 use crate::store::journal::{self, COMPARISONS, Header, MEASUREMENTS, SHARD, Shard};
-use crate::study::gate::{Comparison, Pair};
+use crate::study::gate::Comparisons;
 use crate::study::ledger::{Plan, Record};
 use crate::study::shard::{absorb, batches};
 use itertools::Itertools;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -82,8 +83,31 @@ pub struct MergeArgs {
     out: PathBuf,
 }
 
+/// What all shards of a study have in common.
+fn common(header: &Header) -> Fingerprint {
+    header.fingerprint.on_any_machine().without(OWN_PARTS[0])
+}
+
+/// What keeps two journals from being parts of one study.
+fn differences(first: &Header, other: &Header) -> Vec<String> {
+    let of_inputs =
+        first.inputs.clone().zip(other.inputs.as_ref()).map_or(vec![], |(mut first, other)| first.join(other));
+    common(first).differences(&common(other)).into_iter().chain(of_inputs.iter().map(ToString::to_string)).collect()
+}
+
+/// Where the merge goes, and what an earlier one left there. `header` gains that one's inputs.
+fn earlier_merge<R: DeserializeOwned>(store: &Store, kind: &str, header: &mut Header) -> Result<(PathBuf, Vec<R>)> {
+    for path in store.journals(kind, header)? {
+        let (stored, records, _) = journal::read(&path)?;
+        if differences(header, &stored).is_empty() {
+            header.inputs.as_mut().zip(stored.inputs).map(|(own, other)| own.join(&other));
+            return Ok((path, records));
+        }
+    }
+    Ok((store.new_journal(kind, header), vec![]))
+}
+
 pub fn merge(MergeArgs { dirs, out }: MergeArgs, output: Output) -> Result<u8> {
-    let common = |header: &Header| header.fingerprint.on_any_machine().without(OWN_PARTS[0]);
     let mut shards: Vec<(PathBuf, Header)> = Vec::new();
     for dir in &dirs {
         let paths = if dir.is_dir() { journal::list(dir, SHARD)? } else { vec![] };
@@ -92,8 +116,10 @@ pub fn merge(MergeArgs { dirs, out }: MergeArgs, output: Output) -> Result<u8> {
             .map(|path| journal::read::<IgnoredAny>(&path).map(|(header, ..)| (path, header)))
             .try_collect()?;
         // A folder keeps the shards of earlier sources too; the newest says which are meant.
-        let newest = found.last().map(|(_, header)| common(header));
-        found.retain(|(_, header)| Some(common(header)) == newest);
+        if let Some((_, newest)) = found.last().cloned() {
+            found.retain(|(_, header)| differences(&newest, header).is_empty());
+            found = found.into_iter().rev().unique_by(|(_, header)| header.fingerprint.id()).collect();
+        }
         if found.is_empty() {
             output.volume().say("Warning", &format!("{} holds no shard", dir.display()));
         }
@@ -103,20 +129,26 @@ pub fn merge(MergeArgs { dirs, out }: MergeArgs, output: Output) -> Result<u8> {
     let Some((first_path, first @ Header { shard: Some(shard), .. })) = shards.first() else {
         refuse!("no folder holds a shard; make them with --shard M/N")
     };
-    if let Some((path, other)) = shards.iter().find(|(_, header)| common(header) != common(first)) {
-        refuse!(
-            "{} and {} are not shards of one study; these differ: {}",
-            first_path.display(),
-            path.display(),
-            common(first).differences(&common(other)).join(", ")
-        );
+    let mut joined = first.clone();
+    for (path, other) in &shards {
+        let differences = differences(&joined, other);
+        if !differences.is_empty() {
+            refuse!(
+                "{} and {} are not shards of one study; these differ: {}",
+                first_path.display(),
+                path.display(),
+                differences.iter().take(5).format(", ")
+            );
+        }
+        joined.inputs.as_mut().zip(other.inputs.as_ref()).map(|(own, other)| own.join(other));
     }
-    let header = Header::new(OWN_PARTS.iter().fold(common(first), |fingerprint, part| fingerprint.without(part)));
+    let fingerprint = OWN_PARTS.iter().fold(common(first), |fingerprint, part| fingerprint.without(part));
+    let header = Header { inputs: joined.inputs, ..Header::new(fingerprint) };
     let store = Store::open(&out)?;
     let paths = shards.iter().map(|(path, _)| path).collect_vec();
     let measured = match &shard.plan {
-        Some(plan) => merge_study(&store, &header, plan, &paths)?,
-        None => merge_gate(&store, &header, &paths)?,
+        Some(plan) => merge_study(&store, header, plan, &paths)?,
+        None => merge_gate(&store, header, &paths)?,
     };
     for log in dirs
         .iter()
@@ -145,8 +177,8 @@ pub fn merge(MergeArgs { dirs, out }: MergeArgs, output: Output) -> Result<u8> {
     output.show(|| json!({ "measured": measured, "shards": shard.count, "missing": missing }), || document).map(|()| 0)
 }
 
-fn merge_study(store: &Store, header: &Header, plan: &Plan, shards: &[&PathBuf]) -> Result<usize> {
-    let (mut merged, _) = store.journal::<Record>(MEASUREMENTS, header)?;
+fn merge_study(store: &Store, mut header: Header, plan: &Plan, shards: &[&PathBuf]) -> Result<usize> {
+    let (path, mut merged) = earlier_merge::<Record>(store, MEASUREMENTS, &mut header)?;
     if merged.is_empty() {
         merged = batches(plan);
     }
@@ -158,19 +190,19 @@ fn merge_study(store: &Store, header: &Header, plan: &Plan, shards: &[&PathBuf])
     for path in shards {
         absorb(&mut merged, &journal::read(path)?.1)?;
     }
-    journal::write(&store.dir.join(header.file_name(MEASUREMENTS)), header, &merged)?;
+    merged.push(Record::Merged);
+    journal::write(&path, &header, &merged)?;
     Ok(merged.iter().filter(|record| matches!(record, Record::Outcome { .. })).count())
 }
 
-fn merge_gate(store: &Store, header: &Header, shards: &[&PathBuf]) -> Result<usize> {
-    type Comparisons = std::collections::BTreeMap<Pair, Comparison>;
-    let mut merged = Comparisons::from_iter(store.journal(COMPARISONS, header)?.0);
+fn merge_gate(store: &Store, mut header: Header, shards: &[&PathBuf]) -> Result<usize> {
+    let (path, earlier) = earlier_merge(store, COMPARISONS, &mut header)?;
+    let mut merged = Comparisons::from_iter(earlier);
     for path in shards {
         // The first run of a pair stands, so a shard that was run twice gets no second chance.
         for (pair, comparison) in Comparisons::from_iter(journal::read(path)?.1) {
             merged.entry(pair).or_insert(comparison);
         }
     }
-    journal::write(&store.dir.join(header.file_name(COMPARISONS)), header, &merged.iter().collect_vec())
-        .map(|()| merged.len())
+    journal::write(&path, &header, &merged.iter().collect_vec()).map(|()| merged.len())
 }

@@ -1,19 +1,24 @@
 //! The main job, and `fit`.
 
+use super::oracles::Side;
 use super::output::Output;
 use super::settings::{MetricFlags, Settings, duration};
 use super::shard::ShardFlag;
 use super::subject::{Subject, default_out, read_table};
 use crate::error::{Error, Result, refuse};
+use crate::inputs::{Inputs, Origin};
 use crate::metric::{HigherIsBetter, Metric};
-use crate::numbers::count;
+use crate::numbers::{count, counted};
 use crate::oracle::process;
 use crate::report::page::page;
 use crate::report::progress::{Progress, Volume};
 use crate::report::summary::Length;
 use crate::report::{json, summary};
-use crate::store::journal::Header;
+use crate::store::journal::{self, Appender, Header, MEASUREMENTS};
+use crate::store::reuse::Candidate;
 use crate::store::{self, Store};
+use crate::study::ledger::Record;
+use crate::study::recheck::{Recheck, known_in};
 use crate::study::shard::common_plan;
 use crate::study::{self, Findings, Goal, Paper, Session};
 use std::path::PathBuf;
@@ -98,41 +103,78 @@ pub fn deadline(settings: &Settings) -> Result<Option<Instant>> {
     Ok(deadline.inspect(|deadline| process::set_deadline(*deadline)))
 }
 
-/// Runs `job` on the subject's oracle and its stored ledger.
+/// The stored ledger that still holds, or else a new one.
+fn resume(
+    session: &mut Session,
+    store: &Store,
+    header: &Header,
+    inputs: Option<&Inputs>,
+    volume: Volume,
+) -> Result<Appender> {
+    let resumed =
+        store.resume(MEASUREMENTS, header, inputs, |Candidate { path, records, is_merged, is_doubtful }| {
+            let ledger = journal::replay(path, records, &session.space.domain)?;
+            if inputs.is_none() || ledger.is_just_merged() && !is_doubtful {
+                return Ok(Ok(ledger));
+            }
+            volume.say("Checking", "whether the earlier measurements still hold");
+            let recheck = Recheck { is_doubtful, is_merged, deadline: session.deadline };
+            Ok(recheck.find_change(session.oracle, session.space, &known_in(&ledger))?.map_or(Ok(ledger), Err))
+        })?;
+    if let Some(reason) = &resumed.passed_over {
+        volume.say("Note", &format!("earlier measurements are kept but not reused, since {reason}"));
+    }
+    if let Some(ledger) = resumed.earlier {
+        session.ledger = ledger;
+    }
+    resumed.appender.attach(&mut session.ledger, store.logs());
+    if session.ledger.is_just_merged() {
+        session.ledger.append(Record::Continued)?;
+    }
+    Ok(resumed.appender)
+}
+
+/// Runs `job` on the subject's oracle and its stored ledger. Also gives the files that were measured.
 pub fn in_session<T>(
     subject: &Subject,
     store: &Store,
     header: &Header,
     volume: Volume,
     job: impl FnOnce(&mut Session, &Progress) -> Result<T>,
-) -> Result<T> {
+) -> Result<(T, Origin)> {
     let effort = &subject.settings.effort;
-    if let Some(parts) = store.changes_since_last(header) {
-        volume.say(
-            "Note",
-            &format!(
-                "earlier measurements are kept but not reused, since these changed: {}",
-                parts.join(", ").replace("options", "options or rules")
-            ),
-        );
-    }
     let _lock = subject.lock_builds(false, volume)?;
-    let progress = Progress::new(volume);
-    let mut oracle = subject.oracle(&header.fingerprint, "work", &progress)?;
+    let (progress, inputs) = (Progress::new(volume), subject.inputs()?);
+    let mut oracle = subject.oracle(&inputs, Side::working_tree(), &progress)?;
     let mut session = Session::new(&subject.space, oracle.as_mut());
-    session.ledger = store.ledger(header, &subject.space.domain)?;
     session.budget = effort.budget.map_or(session.budget, usize::from);
     session.deadline = deadline(&subject.settings)?;
     session.seed = effort.seed.unwrap_or(0);
     session.unwanted = subject.unwanted();
     session.higher_is_better = subject.settings.metrics.higher_is_better();
+    let journal = resume(&mut session, store, header, Some(&inputs).filter(|_| !subject.space.is_table()), volume)?;
     session.watcher = Box::new(|status| progress.show(status));
-    job(&mut session, &progress).map_err(|error| match error {
+    let result = session.retry_failures().and_then(|reopened| {
+        if reopened > 0 {
+            progress.say(
+                "Note",
+                &format!("{} that failed earlier will be measured again", counted(reopened, "feature set")),
+            );
+        }
+        job(&mut session, &progress)
+    });
+    let closed = journal.close();
+    let answer = result.map_err(|error| match error {
         Error::Unmeasurable(reason) if store.logs().exists() => {
             Error::Unmeasurable(format!("{reason}\nthe logs are in {}", store.logs().display()))
         }
         other => other,
-    })
+    })?;
+    closed?;
+    if session.ledger.runs().is_empty() {
+        journal.drop_runs()?;
+    }
+    Ok((answer, Origin::of(&inputs, &store.dir)))
 }
 
 pub fn run(StudyArgs { settings, paper, shard }: StudyArgs, output: Output) -> Result<u8> {
@@ -151,12 +193,12 @@ pub fn run(StudyArgs { settings, paper, shard }: StudyArgs, output: Output) -> R
         };
         let common = common_plan(space, effort.seed.unwrap_or(0), goal.gamma, draws.get());
         let header = shard.header(header, common.seed, &format!("{draws} {}", goal.gamma), Some(common.clone()));
-        let measured = in_session(&subject, &store, &header, volume, |session, _| {
+        let (measured, _) = in_session(&subject, &store, &header, volume, |session, _| {
             session.measure_share(&common, share.index, share.count)
         })?;
         return share.finish(measured, &store, output);
     }
-    let findings = in_session(&subject, &store, &header, volume, |session, _| {
+    let (findings, origin) = in_session(&subject, &store, &header, volume, |session, _| {
         let findings = match paper {
             Some(paper) => {
                 session.budget = effort.budget.map_or(usize::MAX, usize::from);
@@ -174,7 +216,7 @@ pub fn run(StudyArgs { settings, paper, shard }: StudyArgs, output: Output) -> R
         }?;
         check_metrics(&subject, session).map(|()| findings)
     })?;
-    finish(&subject.label(findings), &store, output)
+    finish(&subject.label(findings, origin), &store, output)
 }
 
 /// Refuses a metric that was asked for by name and that no run gave.
@@ -188,13 +230,15 @@ fn check_directions(higher: &HigherIsBetter, metrics: &[Metric]) -> Result<()> {
     higher.check(&metrics.iter().map(|metric| (&*metric.name, &*metric.unit)).collect::<Vec<_>>())
 }
 
-pub fn save(findings: &Findings, store: &Store) -> Result<()> {
-    store::save_model(&store.dir.join(store::MODEL), findings)?;
+pub fn save(findings: &Findings, store: &Store, volume: Volume) -> Result<()> {
+    if let Some(kept) = store.replace_model(findings)? {
+        volume.say("Kept", &format!("the model before this one, as {}", kept.display()));
+    }
     store::write_whole(&store.dir.join(store::PAGE), page(findings).as_bytes())
 }
 
 fn finish(findings: &Findings, store: &Store, output: Output) -> Result<u8> {
-    save(findings, store)?;
+    save(findings, store, output.volume())?;
     output.show(|| json::findings(findings), || summary::document(findings, Length::OneScreen))?;
     output
         .volume()
@@ -224,5 +268,6 @@ pub fn fit(FitArgs { file, out, metrics, .. }: FitArgs, output: Output) -> Resul
     let name = format!("fit-{}", file.file_stem().unwrap_or_default().display());
     let store = Store::open(&out.map_or_else(|| default_out(".".as_ref(), &name), Ok)?)?;
     let subject = file.file_name().unwrap_or_default().display().to_string();
-    finish(&Findings { subject, ..study::fit(&table, &higher)? }, &store, output)
+    let origin = Some(Origin::of(&Inputs::of_file(&file)?, &store.dir));
+    finish(&Findings { subject, origin, ..study::fit(&table, &higher)? }, &store, output)
 }

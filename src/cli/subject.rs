@@ -1,21 +1,22 @@
-//! From settings to a space, an oracle, and the fingerprint of both.
+//! From settings to a space, and to what is measured over it.
 
-use super::settings::{Settings, duration};
+use super::settings::{Settings, SubjectFlags};
 use crate::error::{At, Error, Result, refuse};
-use crate::oracle::cargo::project::{CargoFlags, Kind, Project, Target};
-use crate::oracle::cargo::{self, Cargo, Setup, features};
-use crate::oracle::command::Command;
+use crate::inputs::Origin;
+use crate::metric;
+use crate::oracle::cargo::features;
+use crate::oracle::cargo::project::{CargoFlags, Project};
+use crate::oracle::cargo::target::{Kind, Target};
+use crate::oracle::checkout::Checkout;
+use crate::oracle::process::Environment;
 use crate::oracle::table::{Selection, Table};
-use crate::oracle::{Oracle, Unmeasurable, Wanted};
-use crate::report::progress::{Progress, Volume};
+use crate::oracle::{Unmeasurable, Wanted};
+use crate::report::progress::Volume;
 use crate::space::{Space, dimacs};
-use crate::store::fingerprint::Fingerprint;
-use crate::store::sources::{hash_files, source_files};
 use crate::store::{DEFAULT_OUT, create_ignored, unwritable};
 use crate::study::Findings;
 use bytesize::ByteSize;
 use itertools::Itertools;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 pub enum Source {
@@ -31,7 +32,7 @@ pub struct Subject {
     pub settings: Settings,
     /// In words, and as a folder name.
     pub title: String,
-    name: String,
+    pub name: String,
     pub root: PathBuf,
     /// Where a bin or an example runs.
     pub run_dir: PathBuf,
@@ -39,6 +40,8 @@ pub struct Subject {
     pub unmeasurable: Vec<Unmeasurable>,
     pub source: Source,
     pub wanted: Wanted,
+    /// What commands and programs start with.
+    pub environment: Environment,
 }
 
 pub fn read_table(path: &Path, settings: &Settings, also: &[String], volume: Volume) -> Result<Table> {
@@ -59,7 +62,7 @@ fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn find_target(project: &Project, settings: &Settings, wanted: &Wanted) -> Result<Target> {
+pub fn find_target(project: &Project, settings: &Settings, wanted: &Wanted) -> Result<Target> {
     let flags = &settings.subject;
     let named = [(Kind::Bench, &flags.bench), (Kind::Bin, &flags.bin), (Kind::Example, &flags.example)];
     match named.into_iter().find_map(|(kind, name)| Some((kind, name.as_ref()?))) {
@@ -74,7 +77,12 @@ impl Subject {
     /// `also` names metrics to measure besides those in the settings.
     pub fn open(flags: Settings, also: &[String], volume: Volume) -> Result<Subject> {
         let here = std::env::current_dir().at(".")?;
-        let outside_cargo = flags.subject.table.is_some() || flags.subject.dimacs.is_some();
+        let SubjectFlags { table, dimacs, bench, bin, example, lib, .. } = &flags.subject;
+        let is_cargos = *lib
+            || [bench, bin, example, &flags.cargo.package].iter().any(|name| name.is_some())
+            || flags.cargo.manifest_path.is_some();
+        let outside_cargo =
+            table.is_some() || dimacs.is_some() || !is_cargos && Settings::stand_in_for_a_package(&here)?;
         let project = (!outside_cargo).then(|| Project::open(&flags.cargo)).transpose()?;
         let beside_manifest = flags
             .cargo
@@ -93,9 +101,11 @@ impl Subject {
         Subject::describe(settings, project, root, here, also, volume)
     }
 
-    /// The same subject with the same settings in another checkout, given where each path is there.
-    pub fn elsewhere(&self, counterpart: impl Fn(&Path) -> PathBuf) -> Result<Subject> {
-        let mut settings = self.settings.clone();
+    /// The same subject with the same settings in another checkout.
+    pub fn elsewhere(&self, checkout: &Checkout, environment: &Environment) -> Result<Subject> {
+        let (mut settings, counterpart) = (self.settings.clone(), |path: &Path| checkout.counterpart(path));
+        let SubjectFlags { command, setup, args, .. } = &mut settings.subject;
+        args.iter_mut().chain(command).chain(setup).for_each(|text| *text = checkout.relocated(text));
         settings.extras.forgiving = true;
         settings.subject.dimacs = settings.subject.dimacs.map(|path| counterpart(&path));
         // The package may have moved inside its workspace, and a borrowed lockfile may need changes.
@@ -116,10 +126,25 @@ impl Subject {
                 Kind::Lib => flags.lib = true,
             }
         }
-        let project = self.project().map(|_| Project::open(&settings.cargo)).transpose()?;
+        let project = self.project().map(|_| Project::open_within(&settings.cargo, environment.clone())).transpose()?;
         let root = project.as_ref().map_or_else(|| counterpart(&self.root), |project| project.root().into());
         let run_dir = Some(counterpart(&self.run_dir)).filter(|dir| dir.is_dir()).unwrap_or_else(|| root.clone());
-        Subject::describe(settings, project, root, run_dir, &[], Volume::Quiet)
+        let mut subject = Subject::describe(settings, project, root, run_dir, &[], Volume::Quiet)?;
+        subject.set_environment(environment.clone());
+        Ok(subject)
+    }
+
+    pub fn set_environment(&mut self, environment: Environment) {
+        if let Source::Package(project, _) = &mut self.source {
+            project.environment.clone_from(&environment);
+        }
+        self.environment = environment;
+    }
+
+    /// What `size` is the size of, if we take it and it is wanted.
+    pub fn size_of(&self) -> Option<&'static str> {
+        let Source::Package(_, Some(target)) = &self.source else { return None };
+        self.wanted.has(metric::Kind::Size).then(|| target.product.words())
     }
 
     pub fn project(&self) -> Option<&Project> {
@@ -127,8 +152,14 @@ impl Subject {
     }
 
     /// Adds what only the command line knows.
-    pub fn label(&self, findings: Findings) -> Findings {
-        Findings { subject: self.title.clone(), unmeasurable: self.unmeasurable.clone(), ..findings }
+    pub fn label(&self, findings: Findings, origin: Origin) -> Findings {
+        Findings {
+            subject: self.title.clone(),
+            unmeasurable: self.unmeasurable.clone(),
+            size_of: self.size_of().map(str::to_owned),
+            origin: Some(origin),
+            ..findings
+        }
     }
 
     fn describe(
@@ -177,10 +208,10 @@ impl Subject {
                 .map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
             (stem(path), format!("command-{}", stem(path)), settings.rules.apply(definition)?.build()?, Source::Dimacs)
         } else {
-            let mut project = Project {
-                flags: settings.cargo.clone(),
-                ..project.expect("a package is opened unless a file stands in for it")
+            let Some(project) = project else {
+                refuse!("there is no package in {}; pass --dimacs with --command, or --manifest-path", root.display())
             };
+            let mut project = Project { flags: settings.cargo.clone(), ..project };
             let named = flags.bench.is_some() || flags.bin.is_some() || flags.example.is_some() || flags.lib;
             let target = match find_target(&project, &settings, &wanted) {
                 _ if flags.command.is_some() => None,
@@ -201,7 +232,7 @@ impl Subject {
                 Source::Package(project.into(), target),
             )
         };
-        Ok(Subject { settings, title, name, root, run_dir, space, unmeasurable, source, wanted })
+        Ok(Subject { settings, title, name, root, run_dir, space, unmeasurable, source, wanted, environment: vec![] })
     }
 
     pub fn out_dir(&self) -> Result<PathBuf> {
@@ -211,85 +242,7 @@ impl Subject {
     /// Metrics that are recorded because they are free, though nobody asked for them.
     pub fn unwanted(&self) -> Vec<String> {
         let built = matches!(self.source, Source::Package(_, Some(_)));
-        Vec::from_iter((built && !self.wanted.has(crate::Kind::Size)).then(|| crate::Kind::Size.name().to_owned()))
-    }
-
-    /// Refuses a subject that gives nothing to run, and else says what its measurements depend on.
-    pub fn fingerprint(&mut self) -> Result<Fingerprint> {
-        let flags = &self.settings.subject;
-        let of_sources = match &mut self.source {
-            Source::Table(table) => {
-                return Ok(Fingerprint::default()
-                    .with("table", table.identity())
-                    .with("options", format!("{:?}", self.space.options)));
-            }
-            Source::Dimacs if flags.command.is_none() => refuse!("--dimacs needs a --command to measure"),
-            Source::Dimacs => Fingerprint::default()
-                .with("sources", hash_files(&self.root, &source_files(std::slice::from_ref(&self.root))?)?),
-            Source::Package(project, target) => {
-                if target.is_none() && flags.command.is_none() {
-                    find_target(project, &self.settings, &self.wanted)?;
-                }
-                project.resolve()?;
-                project.fingerprint()?
-            }
-        };
-        let timeout = duration("timeout", self.settings.effort.timeout.as_ref())?;
-        let of_command = of_sources
-            .with("command", format!("{:?}", (&self.name, &flags.command, &flags.setup, &flags.args, timeout)));
-        Ok(of_command.with("metrics", self.wanted.identity()).with("options", self.space.identity()).on_this_machine())
-    }
-
-    /// Keeps other studies out of the package's builds, and of the base's checkout if this one `compares`, while the
-    /// file is open.
-    pub fn lock_builds(&self, compares: bool, volume: Volume) -> Result<Option<File>> {
-        let Some(project) = self.project().filter(|_| compares || matches!(self.source, Source::Package(_, Some(_))))
-        else {
-            return Ok(None);
-        };
-        cargo::lock_builds(&project.work_dir()?, || {
-            volume.say("Blocking", "waiting for another study that builds in the same target folder")
-        })
-        .map(Some)
-    }
-
-    /// `side` keeps the builds of two checkouts apart.
-    pub fn oracle(&self, fingerprint: &Fingerprint, side: &str, progress: &Progress) -> Result<Box<dyn Oracle>> {
-        let (flags, effort, wanted) = (&self.settings.subject, &self.settings.effort, self.wanted.clone());
-        let timeout = duration("timeout", effort.timeout.as_ref())?;
-        Ok(match &self.source {
-            Source::Table(table) => table.clone(),
-            Source::Package(project, Some(target)) => {
-                let disk_cap: ByteSize = effort
-                    .max_disk
-                    .as_deref()
-                    .unwrap_or("4GB")
-                    .parse()
-                    .map_err(|error| Error::Input(format!("--max-disk: {error}")))?;
-                let (arguments, run_dir, dir) =
-                    (flags.args.clone(), self.run_dir.clone(), project.work_dir()?.join(side));
-                let progress = progress.clone();
-                let setup = Setup {
-                    target: target.clone(),
-                    arguments,
-                    run_dir,
-                    wanted,
-                    timeout,
-                    disk_cap: disk_cap.as_u64(),
-                    dir,
-                    on_build: Box::new(move |number, count| progress.building(number, count)),
-                };
-                Box::new(Cargo::new(Project::clone(project), &self.space, fingerprint, setup)?)
-            }
-            _ => Box::new(Command::new(
-                &self.space,
-                &self.root,
-                flags.command.as_deref().unwrap_or_default(),
-                flags.setup.as_deref(),
-                wanted,
-                timeout,
-            )?),
-        })
+        Vec::from_iter((built && !self.wanted.has(metric::Kind::Size)).then(|| metric::Kind::Size.name().to_owned()))
     }
 }
 

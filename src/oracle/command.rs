@@ -1,9 +1,11 @@
 //! A shell command as the subject.
 
-use super::process::{Invocation, Watch};
+use super::process::{Environment, Invocation};
 use super::program::Runner;
-use super::{Attempt, Failure, Oracle, Prepared, Reading, Stage, Wanted};
+use super::setup::Setup;
+use super::{Attempt, Oracle, Reading, Wanted};
 use crate::error::{Result, refuse};
+use crate::metric::Kind;
 use crate::space::{Config, Space};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,9 +14,8 @@ pub struct Command {
     space: Space,
     dir: PathBuf,
     script: String,
-    setup: Option<String>,
-    /// What the setup last ran for.
-    current: Option<Config>,
+    setup: Option<Setup>,
+    environment: Environment,
     runner: Runner,
 }
 
@@ -50,42 +51,24 @@ impl Command {
         space: &Space,
         dir: &Path,
         script: &str,
-        setup: Option<&str>,
+        setup: Option<Setup>,
+        environment: Environment,
         wanted: Wanted,
         timeout: Option<Duration>,
     ) -> Result<Self> {
-        if wanted.has(crate::Kind::BuildTime) {
+        if wanted.has(Kind::BuildTime) {
             refuse!("nothing is built for --command, so there is no build-time; use --bench, --bin or --example");
         }
-        let (script, setup) = (script.to_owned(), setup.map(str::to_owned));
-        Ok(Command {
-            space: space.clone(),
-            dir: dir.into(),
-            script,
-            setup,
-            current: None,
-            runner: Runner::new(wanted, timeout),
-        })
+        let runner = Runner::new(wanted, vec![], timeout);
+        Ok(Command { space: space.clone(), dir: dir.into(), script: script.to_owned(), setup, environment, runner })
     }
 
-    /// Runs the setup if the configuration changed, and gives the command.
-    fn switch_to(&mut self, config: &Config) -> Result<Attempt<Invocation>> {
+    /// Runs the setup if it is due, and gives the command.
+    fn switch_to(&self, config: &Config) -> Result<Attempt<Invocation>> {
         let features = self.space.names(config);
-        if let Some(setup) = self.setup.as_ref().filter(|_| self.current.as_ref() != Some(config)) {
-            self.current = None;
-            if let Err(failure) = for_features(&self.dir, setup, &features)
-                .run(Watch { timeout: Some(super::BUILD_TIMEOUT), ..Watch::default() })?
-                .succeeded()
-            {
-                return Ok(Err(Failure {
-                    stage: Stage::Run,
-                    reason: format!("--setup: {}", failure.reason),
-                    ..failure
-                }));
-            }
-            self.current = Some(config.clone());
-        }
-        Ok(Ok(for_features(&self.dir, &self.script, &features)))
+        let invocation = |script: &str| for_features(&self.dir, script, &features).within(&self.environment);
+        let set_up = self.setup.as_ref().map_or(Ok(Ok(())), |setup| setup.ensure(config, invocation))?;
+        Ok(set_up.map(|()| invocation(&self.script)))
     }
 }
 
@@ -97,16 +80,11 @@ impl Oracle for Command {
         self.switch_to(config)?.map_or_else(|failure| Ok(Err(failure)), |invocation| self.runner.run(&invocation, None))
     }
 
-    fn prepare(&mut self, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
-        let prepare = |config: &Config| {
-            if !self.runner.wanted.has(crate::Kind::Instructions) {
-                return Ok(Ok(Prepared::default()));
-            }
-            let readings = self
-                .switch_to(config)?
-                .map_or_else(|failure| Ok(Err(failure)), |invocation| self.runner.once(&invocation, None))?;
-            Ok(readings.map(|readings| Prepared { identity: None, readings }))
-        };
-        configs.iter().map(prepare).collect()
+    fn run_once(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+        if !self.runner.wanted.has(Kind::Instructions) {
+            return Ok(Ok(vec![]));
+        }
+        self.switch_to(config)?
+            .map_or_else(|failure| Ok(Err(failure)), |invocation| self.runner.once(&invocation, None))
     }
 }

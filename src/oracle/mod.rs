@@ -8,10 +8,13 @@ mod instructions;
 pub mod process;
 mod program;
 pub mod reported;
+pub mod setup;
 pub mod table;
 mod wanted;
+mod watched;
 
 pub use wanted::Wanted;
+pub use watched::Watched;
 
 use crate::error::Result;
 use crate::space::Config;
@@ -35,9 +38,24 @@ pub trait Oracle {
         Ok(configs.iter().map(|_| Ok(Prepared::default())).collect())
     }
 
+    /// The readings that one special run settles, such as a count of instructions. The configuration is ready.
+    fn run_once(&mut self, _config: &Config) -> Result<Attempt<Vec<Reading>>> {
+        Ok(Ok(vec![]))
+    }
+
+    /// Whether readying this configuration would take no build.
+    fn is_built(&self, _config: &Config) -> bool {
+        true
+    }
+
+    /// The builds started so far, failed ones and checks included.
+    fn builds(&self) -> usize {
+        0
+    }
+
     /// Whether a configuration gets past the stage at which another one failed, found out as cheaply as can be.
     fn passes(&mut self, config: &Config, stage: Stage) -> Result<bool> {
-        passes_in_full(self, config, stage)
+        Ok(attempt_in_full(self, config, stage)?.is_ok())
     }
 
     /// Whether values are looked up: they then never fail, cost nothing and need no repeats.
@@ -46,9 +64,20 @@ pub trait Oracle {
     }
 }
 
-fn passes_in_full(oracle: &mut (impl Oracle + ?Sized), config: &Config, stage: Stage) -> Result<bool> {
-    let built = oracle.prepare(std::slice::from_ref(config))?.iter().all(Attempt::is_ok);
-    Ok(built && (stage <= Stage::Link || oracle.run(config)?.is_ok()))
+/// Builds a configuration, and runs it if `stage` lies past the build.
+pub(crate) fn attempt_in_full(
+    oracle: &mut (impl Oracle + ?Sized),
+    config: &Config,
+    stage: Stage,
+) -> Result<Attempt<()>> {
+    let mut attempt = oracle.prepare(std::slice::from_ref(config))?.remove(0).map(drop);
+    if attempt.is_ok() && stage > Stage::Link {
+        attempt = oracle.run_once(config)?.map(drop);
+    }
+    if attempt.is_ok() && stage > Stage::Link {
+        attempt = oracle.run(config)?.map(drop);
+    }
+    Ok(attempt)
 }
 
 /// What one configuration gave, or why it gave nothing.
@@ -113,6 +142,9 @@ pub struct Failure {
     pub stage: Stage,
     /// One line.
     pub reason: String,
+    /// Whether the fault is plainly the configuration's own, so that another try would be wasted.
+    #[serde(default)]
+    pub lasting: bool,
     /// What the build or the run printed.
     #[serde(skip)]
     pub output: String,
@@ -120,7 +152,7 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(stage: Stage, reason: impl Into<String>) -> Self {
-        Failure { stage, reason: reason.into(), output: String::new() }
+        Failure { stage, reason: reason.into(), lasting: false, output: String::new() }
     }
 }
 

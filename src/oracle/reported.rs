@@ -9,10 +9,15 @@ use indexmap::IndexMap;
 pub fn parse(stdout: &str) -> Result<Vec<Reading>, String> {
     let mut by_name: IndexMap<&str, (&str, Vec<f64>)> = IndexMap::new();
     for line in stdout.lines() {
-        let Some((name, quantity)) = line.trim().strip_prefix("fourier:").and_then(|rest| rest.rsplit_once('=')) else {
+        // Output that ends with no newline, such as a harness's, may stand before it.
+        let Some((before, report)) = line.split_once("fourier:").filter(|(before, _)| !before.ends_with('-')) else {
             continue;
         };
+        let Some((name, quantity)) = report.rsplit_once('=') else { continue };
         let Some((value, unit)) = parse_quantity(quantity).filter(|_| !name.trim().is_empty()) else {
+            if !before.trim().is_empty() {
+                continue;
+            }
             return Err(format!("the line `{line:.200}` does not give a name and a finite number"));
         };
         let (first_unit, values) = by_name.entry(name.trim()).or_insert((unit, vec![]));

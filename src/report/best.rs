@@ -89,6 +89,7 @@ pub fn json(space: &Space, answer: &Answer, package: Option<&Package>) -> Value 
         "unit": objective.unit,
         "measured": answer.measured,
         "reused": answer.reused,
+        "built": answer.built,
         "proven": answer.proven,
         "limit": answer.limit,
         "defaults": winner.and_then(|winner| winner.defaults).filter(|_| !space.is_table()),
@@ -123,7 +124,11 @@ pub fn document(title: &str, space: &Space, answer: &Answer, package: Option<&Pa
             "No winner:",
             format!(
                 "no measured set {why}. {}",
-                if answer.exhaustive { "Every set was measured." } else { "Loosen them, or raise --budget." }
+                match answer.limit {
+                    Some(Limit::Time) => "The time limit ran out; the next run goes on from here.",
+                    _ if answer.exhaustive => "Every set was measured.",
+                    _ => "Loosen them, or raise --budget.",
+                }
             ),
         );
         return out;

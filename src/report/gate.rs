@@ -3,13 +3,13 @@
 use super::document::{Document, Tone};
 use super::json::condition;
 use super::words::{features, some_of};
-use crate::numbers::{as_given, confidence, count, counted, percent, quantity, signed};
-use crate::space::Space;
+use crate::numbers::{as_given, confidence, count, counted, percent, quantity};
+use crate::space::{Config, Literal, Space};
 use crate::study::Limit;
 use crate::study::gate::{Harm, Outcome, Policy, Regression, Samples, Verdict};
 use crate::units::in_base;
 use itertools::Itertools;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 pub struct GateReport<'a> {
     pub title: &'a str,
@@ -18,14 +18,18 @@ pub struct GateReport<'a> {
     pub policy: &'a Policy,
     pub accepted: &'a [String],
     pub outcome: &'a Outcome,
+    /// Files that git neither tracks nor ignores, which both sides were given.
+    pub untracked: Vec<String>,
+    /// What `size` is the size of, if it is compared.
+    pub size_of: Option<&'a str>,
     /// The command that ran the gate, in two parts between which a flag can stand.
     pub command: [Vec<String>; 2],
 }
 
 /// The new value over the base's, less 1.
 fn change(samples: &Samples) -> f64 {
-    let [base, new] = samples.medians();
-    if base > 0.0 && new > 0.0 { samples.typical_worsening(1.0).exp_m1() } else { new - base }
+    let [base, new] = samples.typical_round();
+    if base > 0.0 && new > 0.0 { new / base - 1.0 } else { new - base }
 }
 
 impl GateReport<'_> {
@@ -57,7 +61,7 @@ impl GateReport<'_> {
         let harm = match &regression.harm {
             Harm::Broken(failure) => format!("worked before, and now fails: {}", failure.reason),
             Harm::Worse { metric, samples } => {
-                let [base, new] = samples.medians();
+                let [base, new] = samples.typical_round();
                 let word = if in_base(&samples.unit).0 == "ns" {
                     "slower"
                 } else if new > base {
@@ -77,7 +81,43 @@ impl GateReport<'_> {
                 )
             }
         };
-        format!("{}: {harm}", self.spaces[0].describe(&regression.when))
+        match self.condition(regression) {
+            Some(when) => format!("{}: {harm}", self.spaces[0].describe(when)),
+            None => format!("the set [{}]: {harm}", features(self.spaces[1], &regression.pair[1])),
+        }
+    }
+
+    /// The condition to blame. One set alone does not show that every other has regressed.
+    fn condition<'r>(&self, regression: &'r Regression) -> Option<&'r [Literal]> {
+        regression.when.as_deref().filter(|when| !when.is_empty() || self.outcome.comparisons.len() > 1)
+    }
+
+    /// What does not work on the base, and why.
+    fn unchecked(&self, out: &mut Document) {
+        let (space, outcome) = (self.spaces[0], self.outcome);
+        let rules_met = |config: &Config| outcome.unbuildable.iter().filter(|rule| config.meets(rule)).count();
+        for rule in &outcome.unbuildable {
+            let example = outcome
+                .base_failures()
+                .filter(|(config, _)| config.meets(rule))
+                .min_by_key(|(config, _)| rules_met(config));
+            let reason = example.map_or("does not build", |(_, failure)| &failure.reason);
+            let text = format!(
+                "sets with {}, which were no longer drawn. On the base, such a set {reason}.",
+                space.describe(rule)
+            );
+            out.lead(Tone::Doubtful, "Not checked:", text);
+        }
+        let others = outcome.base_failures().filter(|(config, _)| rules_met(config) == 0).collect_vec();
+        if let Some((config, failure)) = others.first() {
+            let text = format!(
+                "{} that failed on the base, such as [{}]: {}.",
+                counted(others.len(), "set"),
+                features(space, config),
+                failure.reason
+            );
+            out.lead(Tone::Doubtful, "Not checked:", text);
+        }
     }
 
     fn promise(&self) -> String {
@@ -97,7 +137,12 @@ impl GateReport<'_> {
         } else {
             format!("under {} of configurations are {worse}", as_given(policy.share))
         };
-        let among = if outcome.absent > 0.0 { ", among those that both revisions have" } else { "" };
+        let among = match (outcome.absent > 0.0, outcome.base_failures().next().is_some()) {
+            (true, true) => ", among those that both revisions have and that work on the base",
+            (true, false) => ", among those that both revisions have",
+            (false, true) => ", among those that work on the base",
+            (false, false) => "",
+        };
         format!("At {} confidence, {claim}{among}.", confidence(policy.delta))
     }
 
@@ -124,17 +169,23 @@ impl GateReport<'_> {
     pub fn document(&self) -> Document {
         let (mut out, outcome) = (Document::default(), self.outcome);
         let same = outcome.comparisons.values().filter(|comparison| comparison.same_program).count();
-        let skipped = outcome.comparisons.values().filter(|comparison| !comparison.has_base()).count();
-        let notes =
-            [(same, "had equal executables and were not timed"), (skipped, "had nothing on the base to compare with")]
-                .into_iter()
-                .filter(|(number, _)| *number > 0);
+        let skipped = outcome
+            .comparisons
+            .values()
+            .filter(|comparison| comparison.works() && comparison.rounds > 0 && !comparison.has_base())
+            .count();
+        let notes = [(same, "had equal executables and were not timed"), (skipped, "had no metric on both sides")]
+            .into_iter()
+            .filter(|(number, _)| *number > 0);
         let notes: String = notes.map(|(number, text)| format!("; {} {text}", count(number))).collect();
         out.lead(
             Tone::Plain,
             format!("{} against {}:", self.title, self.base),
             format!("{} compared{notes}.", counted(outcome.comparisons.len(), "configuration")),
         );
+        if let Some(what) = self.size_of {
+            out.text(super::words::size_of(what));
+        }
         match outcome.verdict {
             Verdict::Pass => out.lead(Tone::Good, "Passed.", self.promise()),
             Verdict::Inconclusive => out.lead(Tone::Doubtful, "Inconclusive.", self.doubt()),
@@ -142,16 +193,21 @@ impl GateReport<'_> {
         }
         for regression in &outcome.regressions {
             out.lead(Tone::Bad, "Regressed:", format!("{}.", self.sentence(regression)));
-            out.text(format!(
-                "Confirmed with [{}]; the condition is the smallest found. To see it:",
-                features(self.spaces[1], &regression.pair[1])
-            ));
+            let set = features(self.spaces[1], &regression.pair[1]);
+            out.text(match &regression.when {
+                None => "Confirmed, but flipping single features did not show which is to blame. To see it:".into(),
+                Some(when) if when.is_empty() => format!("Confirmed with [{set}]. To see it:"),
+                Some(_) => format!("Confirmed with [{set}], and by flipping each feature named. To see it:"),
+            });
             out.code(self.reproduce(regression));
         }
-        if let Some(regression) = outcome.regressions.first().filter(|regression| !regression.when.is_empty()) {
+        if let Some(when) =
+            outcome.regressions.first().and_then(|first| first.when.as_ref()).filter(|when| !when.is_empty())
+        {
             out.text("If it is intended, accept it in fourier.toml:");
-            out.code(format!("accept = {}", toml::Value::from(vec![self.spaces[0].rule_text(&regression.when)])));
+            out.code(format!("accept = {}", toml::Value::from(vec![self.spaces[0].rule_text(when)])));
         }
+        self.unchecked(&mut out);
         if outcome.absent > 0.0 {
             let share = percent(outcome.absent);
             out.lead(
@@ -163,6 +219,7 @@ impl GateReport<'_> {
         let ([removed, added], [gone, new]) = (self.unmatched_features(), outcome.unmatched().map(Vec::from_iter));
         let lists = [
             ("Accepted, and not checked:", self.accepted.iter().collect()),
+            ("Not in git, so both sides had them:", self.untracked.iter().collect()),
             ("Features added:", added),
             ("Features removed:", removed),
             ("Benchmarks added:", new),
@@ -180,8 +237,10 @@ impl GateReport<'_> {
                 Harm::Worse { metric, samples } => (Some(metric), Some(change(samples)), None),
                 Harm::Broken(failure) => (None, None, Some(&failure.reason)),
             };
-            let (features, when) =
-                (self.spaces[1].names(&regression.pair[1]), condition(self.spaces[0], &regression.when));
+            let (features, when) = (
+                self.spaces[1].names(&regression.pair[1]),
+                regression.when.as_ref().map(|when| condition(self.spaces[0], when)),
+            );
             json!({ "metric": metric, "features": features, "when": when, "change": change, "reason": reason, "command": self.reproduce(regression) })
         };
         let (outcome, features, metrics) = (self.outcome, self.unmatched_features(), self.outcome.unmatched());
@@ -194,6 +253,10 @@ impl GateReport<'_> {
             "equal_executables": outcome.comparisons.values().filter(|comparison| comparison.same_program).count(),
             "absent": outcome.absent,
             "limit": outcome.limit,
+            "built": outcome.built,
+            "unbuildable": outcome.unbuildable.iter().map(|rule| condition(self.spaces[0], rule)).collect_vec(),
+            "failed_on_base": outcome.base_failures().map(|(config, failure)| json!({ "features": self.spaces[0].names(config), "reason": failure.reason })).collect_vec(),
+            "untracked": self.untracked,
             "guarantee": (outcome.verdict == Verdict::Pass).then(|| json!({ "delta": self.policy.delta, "share": self.policy.share, "threshold": self.policy.threshold, "thresholds": self.policy.thresholds })),
             "regressions": outcome.regressions.iter().map(regression).collect_vec(),
             "added": { "features": features[1], "metrics": metrics[1] },
@@ -221,69 +284,5 @@ impl GateReport<'_> {
                 })
                 .collect(),
         }
-    }
-
-    /// For tools that track history: the new revision's values with its defaults, and each metric's worst change.
-    fn figures(&self) -> Vec<(&String, Option<&Samples>, f64)> {
-        let all = self.outcome.comparisons.values().flat_map(|comparison| &comparison.metrics);
-        let worst = all
-            .map(|(name, samples)| (name, samples.typical_worsening(self.policy.sign(name, &samples.unit))))
-            .into_grouping_map()
-            .max_by(|_, a, b| a.total_cmp(b));
-        let defaults = self.outcome.comparisons.get(&self.spaces.map(|space| space.defaults.clone()));
-        worst
-            .into_iter()
-            .sorted_by_key(|(name, _)| *name)
-            .map(|(name, worst)| {
-                (name, defaults.and_then(|comparison| comparison.metrics.get(name)), 100.0 * worst.exp_m1())
-            })
-            .collect()
-    }
-
-    /// Bencher Metric Format.
-    pub fn bencher(&self) -> Value {
-        let entry = |(name, samples, worst): (&String, Option<&Samples>, f64)| {
-            let mut measures = Map::from_iter([("worst-change-percent".to_owned(), json!({ "value": worst }))]);
-            if let Some(samples) = samples {
-                let (base, factor) = in_base(&samples.unit);
-                // Bencher's own measures have their own units.
-                let (measure, factor) = match (name.as_str(), base) {
-                    ("build-time", "ns") => ("build-time", factor / 1e9),
-                    ("size", "B") => ("file-size", factor),
-                    (_, "ns") => ("latency", factor),
-                    (_, "B") => ("bytes", factor),
-                    ("instructions", _) | (_, "instructions") => ("instructions", 1.0),
-                    _ => ("value", 1.0),
-                };
-                let (low, high) = crate::stats::extent(samples.pairs.iter().map(|pair| pair[1] * factor));
-                measures.insert(
-                    measure.into(),
-                    json!({ "value": samples.medians()[1] * factor, "lower_value": low, "upper_value": high }),
-                );
-            }
-            (name.clone(), Value::from(measures))
-        };
-        self.figures().into_iter().map(entry).collect::<Map<_, _>>().into()
-    }
-
-    /// github-action-benchmark's `customSmallerIsBetter`, or `customBiggerIsBetter` with `--higher-is-better`.
-    pub fn github_benchmark(&self) -> Value {
-        let entry = |(name, samples, worst): (&String, Option<&Samples>, f64)| {
-            let samples = samples?;
-            let range = format!(
-                "± {}",
-                crate::numbers::rounded(crate::stats::deviation(
-                    &samples.pairs.iter().map(|pair| pair[1]).collect_vec()
-                ))
-            );
-            let extra = format!(
-                "With default features. The worst configuration changed by {}.",
-                signed(percent(worst / 100.0))
-            );
-            Some(
-                json!({ "name": name, "unit": samples.unit, "value": samples.medians()[1], "range": range, "extra": extra }),
-            )
-        };
-        self.figures().into_iter().filter_map(entry).collect()
     }
 }

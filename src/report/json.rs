@@ -36,6 +36,8 @@ pub fn findings(findings: &Findings) -> Value {
         "space": space(own),
         "measured": findings.measured,
         "reused": findings.reused,
+        "built": findings.built,
+        "outdated": findings.outdated,
         "samples": findings.samples,
         "failed": failed.collect_vec(),
         "broken": broken.collect_vec(),

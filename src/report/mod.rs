@@ -6,6 +6,7 @@ pub mod export;
 pub mod gaps;
 pub mod gate;
 mod guarantee;
+mod history;
 pub mod json;
 mod overview;
 pub mod page;

@@ -5,7 +5,7 @@ use super::words::{features, some_of};
 use crate::numbers::{count, counted};
 use crate::oracle::Unmeasurable;
 use crate::space::{Config, Space};
-use crate::study::Goal;
+use crate::study::{Goal, MAX_OPTIONS};
 use itertools::Itertools;
 
 pub fn document(
@@ -57,6 +57,13 @@ pub fn document(
         }
     }
     super::gaps::unmeasurable(&mut out, unmeasurable);
+    if space.width() > MAX_OPTIONS {
+        let advice = format!(
+            "a study takes at most {} options. Name those to vary with --include-features, and those that must be on with --features.",
+            count(MAX_OPTIONS)
+        );
+        out.lead(Tone::Doubtful, "Too many to study:", advice);
+    }
     let (fewest, usual) = goal.expected(space.domain.count(), space.width());
     let whole = if usual as f64 >= space.domain.count() { ", which is all of them" } else { "" };
     out.lead(

@@ -65,10 +65,20 @@ pub fn opening(findings: &Findings, length: Length) -> Document {
             count(findings.measured)
         ),
     );
+    outdated(&mut out, findings);
+    if let Some(what) = &findings.size_of {
+        out.text(words::size_of(what));
+    }
     if findings.metrics.len() > MOST_IN_FULL {
         overview(&mut out, findings, length);
     }
     out
+}
+
+pub fn outdated(out: &mut Document, findings: &Findings) {
+    if let Some(reason) = &findings.outdated {
+        out.lead(Tone::Doubtful, "Out of date:", format!("{reason}."));
+    }
 }
 
 pub fn title(findings: &Findings, fitted: &Fitted) -> String {
@@ -139,12 +149,12 @@ pub fn metric(out: &mut Document, findings: &Findings, fitted: &Fitted, length: 
     let within = format!("±{}", change(fitted, reach).trim_start_matches('+'));
     let nothing_matters = largest.is_none() && depends.is_empty() && unclear.is_empty() && !idle.is_empty();
     if nothing_matters {
-        let which = if findings.unmeasurable.is_empty() {
-            "No feature matters:"
-        } else {
-            "No feature matters, of those that could be measured:"
+        let (tone, which) = match (findings.failed.is_empty(), findings.unmeasurable.is_empty()) {
+            (true, true) => (Tone::Good, "No feature matters:"),
+            (true, false) => (Tone::Good, "No feature matters, of those that could be measured:"),
+            (false, _) => (Tone::Doubtful, "Some sets failed, so their cost is unknown. Among the others,"),
         };
-        out.lead(Tone::Good, which, format!("every effect is within {within} (an estimate)."));
+        out.lead(tone, which, format!("every effect is within {within} (an estimate)."));
     } else {
         list(out, "Only in combination:".into(), depends);
         list(out, "Too uncertain to call:".into(), unclear);

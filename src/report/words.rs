@@ -53,3 +53,7 @@ pub fn against(value: f64, other: f64, unit: &str) -> String {
     };
     format!("{amount} {}", if value < other { "less" } else { "more" })
 }
+
+pub fn size_of(what: &str) -> String {
+    format!("`size` is that of {what}.")
+}

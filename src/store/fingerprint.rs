@@ -1,4 +1,4 @@
-//! Everything that measurements depend on. They are reused only where all of it is the same.
+//! What measurements depend on, besides the subject's inputs. They are reused only where all of it is the same.
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,10 @@ impl Fingerprint {
     pub fn with(mut self, part: &str, contents: impl AsRef<[u8]>) -> Self {
         self.0.insert(part.to_owned(), blake3::hash(contents.as_ref()).to_hex()[..16].to_owned());
         self
+    }
+
+    pub fn part(&self, part: &str) -> Option<&String> {
+        self.0.get(part)
     }
 
     pub fn without(mut self, part: &str) -> Self {

@@ -1,8 +1,9 @@
 //! A ledger on disk: a header, then one record a line, each written as it is made.
 
 use super::fingerprint::Fingerprint;
-use super::{FORMAT, Store, checksum, parse_versioned, write_whole};
+use super::{FORMAT, checksum, parse_versioned, write_whole};
 use crate::error::{At, Error, Result};
+use crate::inputs::{Inputs, Snapshot};
 use crate::space::{Config, Domain};
 use crate::study::ledger::{Ledger, Outcome, Plan, Record};
 use serde::de::DeserializeOwned;
@@ -11,21 +12,30 @@ use serde_json::value::RawValue;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 /// The kinds of journal, which start their files' names.
 pub const MEASUREMENTS: &str = "measurements";
 pub const COMPARISONS: &str = "comparisons";
 pub const SHARD: &str = "shard";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Header {
     pub format: u32,
     pub fingerprint: Fingerprint,
     pub shard: Option<Shard>,
+    /// What the subject read. A table's journal needs none, since the fingerprint covers the table.
+    pub inputs: Option<Snapshot>,
+}
+
+/// A line that replaces the header's inputs, since builds go on finding more.
+#[derive(Serialize, Deserialize)]
+struct NewInputs {
+    inputs: Snapshot,
 }
 
 /// Which share of a study, or of the gate, a journal holds.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Shard {
     pub index: usize,
     pub count: usize,
@@ -35,7 +45,7 @@ pub struct Shard {
 
 impl Header {
     pub fn new(fingerprint: Fingerprint) -> Header {
-        Header { format: FORMAT, fingerprint, shard: None }
+        Header { format: FORMAT, fingerprint, shard: None, inputs: None }
     }
 
     pub fn file_name(&self, kind: &str) -> String {
@@ -56,12 +66,18 @@ pub fn read<R: DeserializeOwned>(path: &Path) -> Result<(Header, Vec<R>, u64)> {
     let bytes = fs::read(path).at(path)?;
     let whole = &bytes[..bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1)];
     let mut lines = whole.split_inclusive(|&byte| byte == b'\n');
-    let header = parse_versioned(path, lines.next().unwrap_or_default())?;
-    let record = |(index, line)| {
+    let mut header: Header = parse_versioned(path, lines.next().unwrap_or_default())?;
+    let mut records = Vec::new();
+    for (index, line) in lines.enumerate() {
         let intact = serde_json::from_slice::<Line>(line).ok().filter(|(sum, json)| *sum == checksum(json.get()));
-        intact.and_then(|(_, json)| serde_json::from_str(json.get()).ok()).ok_or_else(|| damaged(path, index))
-    };
-    Ok((header, lines.enumerate().map(record).collect::<Result<_>>()?, whole.len() as u64))
+        let json = intact.ok_or_else(|| damaged(path, index))?.1.get();
+        if json.starts_with(r#"{"inputs":"#) {
+            header.inputs = Some(serde_json::from_str::<NewInputs>(json).map_err(|_| damaged(path, index))?.inputs);
+        } else {
+            records.push(serde_json::from_str(json).map_err(|_| damaged(path, index))?);
+        }
+    }
+    Ok((header, records, whole.len() as u64))
 }
 
 fn damaged(path: &Path, record: usize) -> Error {
@@ -94,60 +110,70 @@ pub fn log_name(config: &Config) -> String {
     format!("{:.12}.log", blake3::hash(config.bytes()).to_hex())
 }
 
-/// The open end of a journal.
+/// The open end of a journal. Clones share it.
+#[derive(Clone)]
 pub struct Appender {
-    path: PathBuf,
-    file: File,
+    pub path: PathBuf,
+    inputs: Option<Inputs>,
+    /// With the revision of the inputs that it has.
+    file: Arc<Mutex<(File, Option<usize>)>>,
 }
 
 impl Appender {
-    pub fn append(&mut self, record: &impl Serialize) -> Result<()> {
-        self.file.write_all(to_line(record).as_bytes()).at(&self.path)
-    }
-}
-
-impl Store {
-    /// Where the journal for this fingerprint is. One merged from several machines serves on any.
-    fn journal_path(&self, kind: &str, header: &Header) -> PathBuf {
-        let merged = self.dir.join(Header::new(header.fingerprint.on_any_machine()).file_name(kind));
-        if merged.exists() { merged } else { self.dir.join(header.file_name(kind)) }
+    /// Goes on after the first `length` bytes.
+    pub fn open(path: &Path, length: u64, inputs: Option<&Inputs>) -> Result<Appender> {
+        let file = File::options().append(true).open(path).at(path)?;
+        file.set_len(length).at(path)?;
+        Ok(Appender { path: path.into(), inputs: inputs.cloned(), file: Arc::new(Mutex::new((file, None))) })
     }
 
-    /// The records that have this fingerprint, and the means to add more.
-    pub fn journal<R: DeserializeOwned + Serialize>(&self, kind: &str, header: &Header) -> Result<(Vec<R>, Appender)> {
-        let path = self.journal_path(kind, header);
-        if !path.exists() {
-            write(&path, header, &[] as &[R])?;
+    /// What a record was made from is on disk before the record is.
+    pub fn append(&self, record: &impl Serialize) -> Result<()> {
+        self.write_after_inputs(&to_line(record))
+    }
+
+    fn write_after_inputs(&self, line: &str) -> Result<()> {
+        let (file, written) = &mut *self.file.lock().expect("no holder panics");
+        if let Some(inputs) = self.inputs.as_ref().filter(|inputs| Some(inputs.revision()) != *written) {
+            file.write_all(to_line(&NewInputs { inputs: inputs.snapshot() }).as_bytes()).at(&self.path)?;
+            *written = Some(inputs.revision());
         }
-        let (_, records, length) = read(&path)?;
-        let file = File::options().append(true).open(&path).at(&path)?;
-        file.set_len(length).at(&path)?;
-        Ok((records, Appender { path, file }))
+        file.write_all(line.as_bytes()).at(&self.path)
     }
 
-    /// What differs from the latest measurements here, if there are none with this fingerprint.
-    pub fn changes_since_last(&self, header: &Header) -> Option<Vec<String>> {
-        let last = list(&self.dir, MEASUREMENTS)
-            .ok()?
-            .pop()
-            .filter(|_| header.shard.is_none() && !self.journal_path(MEASUREMENTS, header).exists())?;
-        Some(read::<serde::de::IgnoredAny>(&last).ok()?.0.fingerprint.differences(&header.fingerprint))
+    /// Notes the files that the subject has left, so that they do not count as a change next time.
+    pub fn close(&self) -> Result<()> {
+        self.inputs.as_ref().map_or(Ok(()), Inputs::add_new_files)?;
+        self.write_after_inputs("")
     }
 
-    /// The ledger for this fingerprint, which from now on writes each record before it counts.
-    pub fn ledger(&self, header: &Header, domain: &Domain) -> Result<Ledger> {
-        let (records, mut appender) = self.journal(MEASUREMENTS, header)?;
-        let mut ledger = Ledger::new(domain);
-        for (index, record) in records.into_iter().enumerate() {
-            ledger.append(record).map_err(|_| damaged(&appender.path, index))?;
+    /// Drops the single runs of a ledger whose batches are all finished. Nothing can be appended afterwards.
+    pub fn drop_runs(self) -> Result<()> {
+        if self.inputs.is_none() {
+            return Ok(());
         }
-        let logs = self.logs();
+        let (header, mut records, _) = read::<Box<RawValue>>(&self.path)?;
+        records.retain(|json| !json.get().starts_with(r#"{"run":"#));
+        write(&self.path, &header, &records)
+    }
+
+    /// Has `ledger` write each record here before it counts, and the log of each failure under `logs`.
+    pub fn attach(&self, ledger: &mut Ledger, logs: PathBuf) {
+        let appender = self.clone();
         ledger.write_to(move |record| {
             if let Record::Outcome { config, outcome: Outcome::Failed(failure) } = record {
                 super::write_log(&logs.join(log_name(config)), failure)?;
             }
             appender.append(record)
         });
-        Ok(ledger)
     }
+}
+
+/// The ledger that the records of the journal at `path` add up to.
+pub fn replay(path: &Path, records: Vec<Record>, domain: &Domain) -> Result<Ledger> {
+    let mut ledger = Ledger::new(domain);
+    for (index, record) in records.into_iter().enumerate() {
+        ledger.append(record).map_err(|_| damaged(path, index))?;
+    }
+    Ok(ledger)
 }

@@ -3,9 +3,9 @@
 pub mod fingerprint;
 pub mod journal;
 mod model;
-pub mod sources;
+pub mod reuse;
 
-pub use model::{load_model, save_model};
+pub use model::{kept_models, load_model, save_model};
 
 use crate::error::{At, Error, Result, refuse};
 use serde::de::DeserializeOwned;
@@ -48,6 +48,7 @@ impl Store {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let ours = [LOCK, MODEL, PAGE, LOGS, ".gitignore"].contains(&&*name)
             || name.ends_with(".jsonl")
+            || name.starts_with(model::KEPT)
             || name.starts_with(".tmp");
         ours && path.with_file_name(LOCK).exists()
     }

@@ -1,12 +1,16 @@
 //! `model.json`, and the certified models that a later question would have replaced.
 
-use super::{FORMAT, Version, checksum, parse_versioned, write_whole};
+use super::{FORMAT, MODEL, Store, Version, checksum, parse_versioned, write_whole};
 use crate::error::{At, Result, refuse};
 use crate::metric::{Direction, Kind};
 use crate::study::Findings;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// Starts the name of a model that is kept beside the latest.
+pub(super) const KEPT: &str = "model-";
 
 #[derive(Serialize, Deserialize)]
 struct ModelFile<'a> {
@@ -37,6 +41,42 @@ pub fn load_model(path: &Path) -> Result<Findings> {
             "{} is damaged, or is not a model; run the study again to write it anew from the measurements",
             path.display()
         ),
+    }
+}
+
+/// The models that are kept beside the latest in `dir`, the newest first.
+pub fn kept_models(dir: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
+    let kept = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(KEPT));
+    let age = |entry: &std::fs::DirEntry| entry.metadata().and_then(|metadata| metadata.modified()).ok();
+    kept.sorted_by_key(age).rev().map(|entry| entry.path()).collect()
+}
+
+fn certified(findings: &Findings) -> Vec<&str> {
+    let certified = findings.metrics.iter().filter(|fitted| fitted.certificate.is_some_and(|proof| proof.certified));
+    certified.map(|fitted| fitted.metric.name.as_str()).collect()
+}
+
+impl Store {
+    /// Whether the latest model has a certificate.
+    pub fn has_certified_model(&self) -> bool {
+        load_model(&self.dir.join(MODEL)).is_ok_and(|findings| !certified(&findings).is_empty())
+    }
+
+    /// Makes `findings` the latest model. The one before is kept, under the name that is returned, if it has a
+    /// certificate that this one lacks, or if it cannot be made again from its measurements.
+    pub fn replace_model(&self, findings: &Findings) -> Result<Option<PathBuf>> {
+        let (path, now) = (self.dir.join(MODEL), certified(findings));
+        let is_worth_keeping =
+            |old: &Findings| old.is_of_unknown_state() || certified(old).iter().any(|name| !now.contains(name));
+        let kept = load_model(&path).ok().filter(is_worth_keeping).map(|old| {
+            let names = serde_json::json!([certified(&old), old.is_of_unknown_state()]).to_string();
+            self.dir.join(format!("{KEPT}{:.8}.json", checksum(&names)))
+        });
+        if let Some(kept) = &kept {
+            write_whole(kept, &std::fs::read(&path).at(&path)?)?;
+        }
+        save_model(&path, findings).map(|()| kept)
     }
 }
 

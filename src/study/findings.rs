@@ -3,6 +3,7 @@
 use super::fitted::Fitted;
 use super::session::{Limit, Session};
 use crate::error::Result;
+use crate::inputs::Origin;
 use crate::oracle::{Stage, Unmeasurable};
 use crate::space::{Config, Literal, Space};
 use rayon::prelude::*;
@@ -31,6 +32,14 @@ pub struct Findings {
     /// What stopped the study before it had its answer.
     pub limit: Option<Limit>,
     pub metrics: Vec<Fitted>,
+    /// The files that it was measured on.
+    pub origin: Option<Origin>,
+    /// For a model that was loaded, why it may not describe the subject as it is now.
+    #[serde(skip)]
+    pub outdated: Option<String>,
+    /// The builds that this run started.
+    #[serde(skip)]
+    pub built: usize,
 }
 
 /// A configuration that gave no value.
@@ -68,6 +77,7 @@ impl Findings {
             broken: ledger.rules().to_vec(),
             covered: ledger.domain().size().to_string(),
             limit,
+            built: session.oracle.builds(),
             ..Findings::empty(space)
         })
     }
@@ -87,12 +97,20 @@ impl Findings {
             covered: space.domain.size().to_string(),
             limit: None,
             metrics: vec![],
+            origin: None,
+            outdated: None,
+            built: 0,
         }
     }
 
     /// 1 where less of this metric is better, and −1 where more is.
     pub fn sign(&self, fitted: &Fitted) -> f64 {
         fitted.metric.direction.sign()
+    }
+
+    /// Whether a program was measured with no record of its files, as in format 1.
+    pub(crate) fn is_of_unknown_state(&self) -> bool {
+        self.origin.is_none() && !self.space.is_table()
     }
 
     /// Whether the study got the answer that it was asked for.

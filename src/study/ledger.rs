@@ -3,7 +3,7 @@
 use crate::certificate::Tally;
 use crate::error::{Result, refuse};
 use crate::metric::Metric;
-use crate::oracle::{Failure, Stage};
+use crate::oracle::{Failure, Reading, Stage};
 use crate::space::{Config, Domain, Formula, Literal};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -23,6 +23,42 @@ pub enum Record {
     Probe(Probe),
     /// Configurations with all of these literals are no longer drawn.
     Never(Vec<Literal>),
+    /// One run of a batch that is not finished.
+    Run(Run),
+    /// These failures and rules no longer hold. The configurations are measured again, in their old places.
+    Retry {
+        configs: Vec<Config>,
+        rules: Vec<Vec<Literal>>,
+    },
+    /// What the user's check, known by a hash, said of a configuration.
+    Verified {
+        check: String,
+        config: Config,
+        passed: bool,
+    },
+    /// Shards were merged into the ledger. The run that follows is still part of their study.
+    Merged,
+    /// That run has begun.
+    Continued,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub config: Config,
+    pub purpose: Purpose,
+    /// Its place in the order of the batch's runs.
+    pub moment: usize,
+    pub seconds: f64,
+    pub readings: Vec<Reading>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Round,
+    Reference,
+    /// For the readings that one run settles.
+    Once,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,6 +110,8 @@ type Sink = Box<dyn FnMut(&Record) -> Result<()> + Send + Sync>;
 /// The state that the records so far add up to.
 pub struct Ledger {
     sink: Sink,
+    /// Before any rule was inferred.
+    whole: Domain,
     domain: Domain,
     protocol: Option<Protocol>,
     metrics: Vec<Metric>,
@@ -83,7 +121,14 @@ pub struct Ledger {
     outcomes: HashMap<Config, Outcome>,
     probes: Vec<Probe>,
     rules: Vec<Vec<Literal>>,
+    /// For each rule, the number of plans before it.
+    rule_places: Vec<usize>,
     tally: Tally,
+    /// Draws ever made, so that none repeats the random numbers of another.
+    draws_made: usize,
+    runs: Vec<Run>,
+    verified: HashMap<String, BTreeMap<Config, bool>>,
+    is_just_merged: bool,
 }
 
 impl Ledger {
@@ -91,6 +136,7 @@ impl Ledger {
     pub fn new(domain: &Domain) -> Ledger {
         Ledger {
             sink: Box::new(|_| Ok(())),
+            whole: domain.clone(),
             domain: domain.clone(),
             protocol: None,
             metrics: vec![],
@@ -99,6 +145,11 @@ impl Ledger {
             outcomes: HashMap::new(),
             probes: vec![],
             rules: vec![],
+            rule_places: vec![],
+            draws_made: 0,
+            runs: vec![],
+            verified: HashMap::new(),
+            is_just_merged: false,
             tally: Tally { pool: domain.count(), ..Tally::default() },
         }
     }
@@ -116,22 +167,70 @@ impl Ledger {
             Record::Protocol(protocol) => self.protocol = Some(protocol),
             Record::Metric(metric) => self.metrics.push(metric),
             Record::Plan(plan) => {
-                self.planned.extend(plan.configs().cloned());
-                let count = plan.configs().count() as f64;
-                self.plans.push((plan, self.tally));
-                self.tally.pool -= count;
+                self.draws_made += plan.drawn.len();
+                self.add_plan(plan);
             }
-            Record::Outcome { config, outcome } => drop(self.outcomes.insert(config, outcome)),
+            Record::Outcome { config, outcome } => {
+                self.outcomes.insert(config, outcome);
+                let is_settled =
+                    |run: &Run| run.purpose == Purpose::Reference || self.outcomes.contains_key(&run.config);
+                if self.runs.iter().all(is_settled) {
+                    self.runs.clear();
+                }
+            }
             Record::Probe(probe) => self.probes.push(probe),
-            Record::Never(literals) => {
-                self.domain = self.domain.narrowed(!Formula::all_of(&literals))?;
-                let pool = self.domain.count()
-                    - self.planned.iter().filter(|config| self.domain.contains(config)).count() as f64;
-                self.tally = Tally { pool, excluded: self.tally.excluded + (self.tally.pool - pool), ..self.tally };
-                self.rules.push(literals);
+            Record::Never(literals) => self.add_rule(literals)?,
+            Record::Run(run) => self.runs.push(run),
+            Record::Retry { configs, rules } => {
+                configs.iter().for_each(|config| drop(self.outcomes.remove(config)));
+                self.withdraw(&rules)?;
+                self.probes.retain(|probe| probe.passed || !self.domain.contains(&probe.config));
             }
+            Record::Verified { check, config, passed } => {
+                self.verified.entry(check).or_default().insert(config, passed);
+            }
+            Record::Merged => self.is_just_merged = true,
+            Record::Continued => self.is_just_merged = false,
         }
         Ok(())
+    }
+
+    fn add_plan(&mut self, plan: Plan) {
+        self.planned.extend(plan.configs().cloned());
+        let count = plan.configs().count() as f64;
+        self.plans.push((plan, self.tally));
+        self.tally.pool -= count;
+    }
+
+    fn add_rule(&mut self, literals: Vec<Literal>) -> Result<()> {
+        self.domain = self.domain.narrowed(!Formula::all_of(&literals))?;
+        let pool =
+            self.domain.count() - self.planned.iter().filter(|config| self.domain.contains(config)).count() as f64;
+        self.tally = Tally { pool, excluded: self.tally.excluded + (self.tally.pool - pool), ..self.tally };
+        self.rules.push(literals);
+        self.rule_places.push(self.plans.len());
+        Ok(())
+    }
+
+    /// Counts the pool anew as if these rules had never been. A draw that one of them narrowed could not have hit what
+    /// is now back in the pool, so it counts as chosen from here on.
+    fn withdraw(&mut self, withdrawn: &[Vec<Literal>]) -> Result<()> {
+        let rules = std::mem::take(&mut self.rule_places).into_iter().zip(std::mem::take(&mut self.rules));
+        let mut rules = rules.peekable();
+        let mut plans = std::mem::take(&mut self.plans).into_iter();
+        (self.domain, self.planned) = (self.whole.clone(), HashSet::new());
+        self.tally = Tally { pool: self.domain.count(), ..Tally::default() };
+        let mut was_narrowed = false;
+        loop {
+            while let Some((_, rule)) = rules.next_if(|(place, _)| *place == self.plans.len()) {
+                if withdrawn.contains(&rule) { was_narrowed = true } else { self.add_rule(rule)? }
+            }
+            let Some((mut plan, _)) = plans.next() else { return Ok(()) };
+            if was_narrowed {
+                plan.chosen.append(&mut plan.drawn);
+            }
+            self.add_plan(plan);
+        }
     }
 
     fn admit(&self, record: &Record) -> Result<()> {
@@ -144,7 +243,18 @@ impl Ledger {
                     && plan.configs().all(|config| config.fits(width) && self.is_open(config))
             }
             Record::Outcome { config, .. } => self.planned.contains(config) && !self.outcomes.contains_key(config),
-            Record::Probe(probe) => probe.config.fits(width),
+            Record::Probe(Probe { config, .. }) | Record::Run(Run { config, .. }) | Record::Verified { config, .. } => {
+                config.fits(width)
+            }
+            Record::Retry { configs, rules } => {
+                let standing = || self.rules.iter().filter(|rule| !rules.contains(rule));
+                let may_retry = |config: &Config| {
+                    matches!(self.outcome(config), Some(Outcome::Failed(_)))
+                        && !standing().any(|rule| config.meets(rule))
+                };
+                configs.iter().all(may_retry) && rules.iter().all(|rule| self.rules.contains(rule))
+            }
+            Record::Merged | Record::Continued => true,
             Record::Never(literals) => {
                 literals.iter().all(|&(option, _)| option < width)
                     && self.pending().is_empty()
@@ -194,6 +304,20 @@ impl Ledger {
 
     pub fn rules(&self) -> &[Vec<Literal>] {
         &self.rules
+    }
+
+    /// The runs of the batches that are not finished.
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
+    }
+
+    /// The latest verdicts of one check.
+    pub fn verified(&self, check: &str) -> impl Iterator<Item = (&Config, &bool)> {
+        self.verified.get(check).into_iter().flatten()
+    }
+
+    pub fn is_just_merged(&self) -> bool {
+        self.is_just_merged
     }
 
     /// The number of configurations planned, measured or not.
@@ -247,7 +371,7 @@ impl Ledger {
     /// Fills `plan` with up to `count` uniform draws from the pool, without replacement.
     /// Draw number k has its own stream, so the draws do not depend on how they are batched.
     pub fn draw(&self, plan: &mut Plan, count: usize) {
-        let earlier: usize = self.plans.iter().map(|(plan, _)| plan.drawn.len()).sum();
+        let earlier = self.draws_made;
         let room = self.tally.pool - plan.chosen.len() as f64;
         let mut taken: HashSet<Config> = plan.chosen.iter().cloned().collect();
         for number in earlier..earlier + count.min(room as usize) {

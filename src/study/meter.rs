@@ -1,6 +1,6 @@
 //! The measuring protocol: shuffled rounds beside a reference, with no build running. It never sees a prediction.
 
-use super::ledger::{Ledger, Outcome, Protocol, Record};
+use super::ledger::{Ledger, Outcome, Protocol, Purpose, Record, Run};
 use super::rounds::{Rounds, Series};
 use crate::error::{Result, refuse};
 use crate::metric::Metric;
@@ -11,7 +11,7 @@ use crate::stats::{extent, median};
 use crate::units::convert;
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// A median of this many outvotes two stalls.
 const FEWEST_ROUNDS: usize = 5;
@@ -51,11 +51,22 @@ pub fn measure(ledger: &mut Ledger, oracle: &mut dyn Oracle, configs: &[Config])
             .map_or(config.clone(), |identity| twins.entry(identity).or_insert_with(|| config.clone()).clone())
     };
     let twins: Vec<Config> = ready.iter().map(&mut twin_of).collect();
-    let distinct: Vec<Config> =
-        ready.iter().zip(&twins).filter(|((config, _), twin)| config == *twin).map(|(_, twin)| twin.clone()).collect();
+    let mut distinct = Vec::new();
+    for ((config, prepared), _) in ready.iter_mut().zip(&twins).filter(|((config, _), twin)| config == *twin) {
+        match run_once(ledger, oracle, config)? {
+            Ok(readings) => {
+                prepared.readings.extend(readings);
+                distinct.push(config.clone());
+            }
+            Err(failure) => record(ledger, config, Outcome::Failed(failure))?,
+        }
+    }
     let mut values = run_rounds(ledger, oracle, distinct, reference)?;
     declare_once_only(ledger, &ready.iter().flat_map(|(_, prepared)| &prepared.readings).collect_vec())?;
     for ((config, prepared), twin) in ready.into_iter().zip(twins) {
+        if ledger.outcome(&config).is_some() {
+            continue;
+        }
         let measured =
             values.remove(&config).unwrap_or_else(|| match ledger.outcome(&twin).expect("a twin comes first") {
                 Outcome::Measured { values, .. } => Ok(values.clone()),
@@ -72,6 +83,24 @@ pub fn measure(ledger: &mut Ledger, oracle: &mut dyn Oracle, configs: &[Config])
 
 fn record(ledger: &mut Ledger, config: &Config, outcome: Outcome) -> Result<()> {
     ledger.append(Record::Outcome { config: config.clone(), outcome })
+}
+
+/// The readings that one run settles, from an earlier sitting if it got that far.
+fn run_once(ledger: &mut Ledger, oracle: &mut dyn Oracle, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+    if let Some(run) = ledger.runs().iter().find(|run| run.purpose == Purpose::Once && run.config == *config) {
+        return Ok(Ok(run.readings.clone()));
+    }
+    let attempt = oracle.run_once(config)?;
+    if let Some(readings) = attempt.clone().ok().filter(|readings| !readings.is_empty()) {
+        ledger.append(Record::Run(Run {
+            config: config.clone(),
+            purpose: Purpose::Once,
+            moment: 0,
+            seconds: 0.0,
+            readings,
+        }))?;
+    }
+    Ok(attempt)
 }
 
 fn look_up(ledger: &mut Ledger, oracle: &mut dyn Oracle, configs: &[Config]) -> Result<()> {
@@ -115,22 +144,21 @@ fn run_rounds(
         return Ok(Values::new());
     }
     let mut rounds = Rounds::new(configs, reference, stream(0, "rounds", ledger.tried()));
-    let started = Instant::now();
-    rounds.extend_to(1, oracle)?;
-    let run_time = started.elapsed() / rounds.runs().max(1) as u32;
+    rounds.resume(ledger.runs())?;
+    rounds.extend_to(1, oracle, Some(ledger))?;
     let Some(reference) = rounds.reference().cloned() else { return Ok(rounds.failures()) };
-    if rounds.series().iter().any(|series| ledger.metric(&series.name).is_none()) {
-        rounds.extend_to(ROUNDS_TO_SEE_NOISE, oracle)?;
+    if rounds.series().any(|series| ledger.metric(&series.name).is_none()) {
+        rounds.extend_to(ROUNDS_TO_SEE_NOISE, oracle, Some(ledger))?;
     }
     let varies = |series: &Series| series.varies() || ledger.metric(&series.name).is_some_and(|metric| metric.varies);
-    let noisy = rounds.series().iter().any(varies);
+    let noisy = rounds.series().any(varies);
     if noisy {
-        rounds.extend_to(FEWEST_ROUNDS, oracle)?;
+        rounds.extend_to(FEWEST_ROUNDS, oracle, Some(ledger))?;
     }
     if ledger.protocol().is_none() {
-        let affordable = (PATIENCE.as_secs_f64() / run_time.as_secs_f64()) as usize;
+        let affordable = (PATIENCE.as_secs_f64() / rounds.run_time()) as usize;
         let wanted = if noisy {
-            median(rounds.series().iter().filter(|series| series.varies()).map(rounds_called_for)) as usize
+            median(rounds.series().filter(|series| series.varies()).map(rounds_called_for)) as usize
         } else {
             0
         };
@@ -141,7 +169,7 @@ fn run_rounds(
     }
     let count = ledger.protocol().map_or(FEWEST_ROUNDS, |protocol| protocol.rounds);
     if noisy {
-        rounds.extend_to(count, oracle)?;
+        rounds.extend_to(count, oracle, Some(ledger))?;
     }
     let mut values = rounds.failures();
     for series in rounds.series() {

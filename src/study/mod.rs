@@ -12,6 +12,8 @@ mod learn;
 pub mod ledger;
 mod meter;
 mod paper;
+pub mod recheck;
+mod retry;
 mod rounds;
 mod session;
 pub mod shard;

@@ -80,7 +80,8 @@ impl<'a> Contents<'a> {
                 Record::Metric(metric) => drop(contents.metrics.insert(&metric.name, metric)),
                 Record::Outcome { config, outcome } => drop(contents.outcomes.insert(config, outcome)),
                 Record::Plan(plan) => contents.planned.extend(plan.configs()),
-                Record::Probe(_) | Record::Never(_) => {}
+                Record::Retry { configs, .. } => contents.outcomes.retain(|config, _| !configs.contains(config)),
+                _ => {}
             }
         }
         contents
@@ -110,7 +111,14 @@ pub fn absorb(merged: &mut Vec<Record>, shard: &[Record]) -> Result<()> {
         let by_speed = ours.level(known).zip(theirs.level(metric)).map(|(ours, theirs)| ours / theirs);
         factors.insert(name, by_speed.map_or_else(|| convert(&metric.unit, &known.unit, name), Ok)?);
     }
-    let added = shard.iter().cloned().filter_map(|mut record| {
+    // A failure that was tried again has a later outcome, or none.
+    let stands = |record: &&Record| match record {
+        Record::Outcome { config, outcome } => {
+            theirs.outcomes.get(config).is_some_and(|last| std::ptr::eq(*last, outcome))
+        }
+        _ => true,
+    };
+    let added = shard.iter().filter(stands).cloned().filter_map(|mut record| {
         let is_new = match &mut record {
             Record::Protocol(_) => ours.reference.is_none(),
             Record::Metric(metric) => !ours.metrics.contains_key(&metric.name),
@@ -120,7 +128,7 @@ pub fn absorb(merged: &mut Vec<Record>, shard: &[Record]) -> Result<()> {
                 }
                 ours.planned.contains(config) && !ours.outcomes.contains_key(config)
             }
-            Record::Plan(_) | Record::Probe(_) | Record::Never(_) => false,
+            _ => false,
         };
         is_new.then_some(record)
     });

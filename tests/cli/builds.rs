@@ -6,10 +6,6 @@ use serde_json::{Value, json};
 
 const BENCH: &str = "[[bench]]\nname = 'b'\nharness = false\n";
 
-fn bin(rest: &str, code: &str) -> Sandbox {
-    Sandbox::package(rest).with("src/main.rs", code)
-}
-
 #[test]
 fn a_bench_runs_as_cargo_would_run_it_and_the_users_files_stay() {
     let checks = r#"{
@@ -23,7 +19,7 @@ fn a_bench_runs_as_cargo_would_run_it_and_the_users_files_stay() {
     }"#;
     let script = r#"fn main() { println!("cargo:rustc-env=FROM_SCRIPT=2");
         std::fs::write(std::env::var("OUT_DIR").unwrap() + "/a", std::env::var("CARGO_FEATURE_A").unwrap_or_default()).unwrap() }"#;
-    let sandbox = bin(&format!("{BENCH}{}", empty_features("a b")), &program("on!(\"b\")"))
+    let sandbox = Sandbox::bin(&format!("{BENCH}{}", empty_features("a b")), &program("on!(\"b\")"))
         .with("benches/b.rs", program(checks))
         .with("build.rs", script);
     sandbox.write(".cargo/config.toml", "[env]\nFROM_CONFIG = '1'\n[build]\nrustflags = ['--cfg', 'flagged']");
@@ -40,7 +36,7 @@ fn a_bench_runs_as_cargo_would_run_it_and_the_users_files_stay() {
 
 #[test]
 fn a_runner_and_a_wrapper_that_the_user_has_are_kept() {
-    let sandbox = bin(&empty_features("a"), &program("std::env::var(\"RUNNER\").unwrap()"));
+    let sandbox = Sandbox::bin(&empty_features("a"), &program("std::env::var(\"RUNNER\").unwrap()"));
     write_script(&sandbox.root.join("run.sh"), "export RUNNER=$1; shift; exec \"$@\"").unwrap();
     write_script(&sandbox.root.join("wrap.sh"), "touch \"$(dirname \"$0\")/../wrapped\"; exec \"$@\"").unwrap();
     let host = Ran::of(std::process::Command::new("rustc").args(["--print", "host-tuple"])).stdout;
@@ -136,7 +132,7 @@ fn features_of_dependencies_and_settings_vary_without_an_edit() {
 #[test]
 fn profile_and_cpu_settings_reach_the_compiler() {
     let script = "fn main() { let v = |n| std::env::var(n).unwrap(); println!(\"cargo:rustc-env=SEEN={}{}\", v(\"OPT_LEVEL\"), v(\"CARGO_ENCODED_RUSTFLAGS\")) }";
-    let sandbox = bin(
+    let sandbox = Sandbox::bin(
         "",
         &program("1 + env!(\"SEEN\").starts_with('s') as i64 + 2 * env!(\"SEEN\").contains(\"native\") as i64"),
     )
@@ -148,7 +144,7 @@ fn profile_and_cpu_settings_reach_the_compiler() {
 #[test]
 fn equal_executables_share_their_measurements() {
     let counting = "{ use std::io::Write; std::fs::File::options().append(true).create(true).open(\"../runs\").unwrap().write_all(b\"x\").unwrap(); 5 }";
-    let sandbox = bin(&empty_features("a b c"), &program(counting));
+    let sandbox = Sandbox::bin(&empty_features("a b c"), &program(counting));
     assert_eq!(sandbox.run("--json --bin app").json()["measured"], 8);
     assert!(sandbox.read("../runs").len() <= 8, "{} runs", sandbox.read("../runs").len());
 }
@@ -157,7 +153,7 @@ fn equal_executables_share_their_measurements() {
 fn the_rules_behind_broken_sets_are_inferred_and_can_be_pasted() {
     let library = "#![cfg_attr(feature = \"nightly\", feature(test))]\n#[cfg(not(any(feature = \"x\", feature = \"y\")))] compile_error!(\"pick a backend\");";
     let script = "fn main() { assert!(!cfg!(all(feature = \"a\", feature = \"b\")), \"a and b clash\") }";
-    let sandbox = bin(&empty_features("a b c nightly x y"), &program("10 + on!(\"c\")"))
+    let sandbox = Sandbox::bin(&empty_features("a b c nightly x y"), &program("10 + on!(\"c\")"))
         .with("src/lib.rs", library)
         .with("build.rs", script);
     let study = Ran::of(sandbox.command("--json --bin app", &[]).env("RUSTC_BOOTSTRAP", "-1")).json();
@@ -174,7 +170,7 @@ fn the_rules_behind_broken_sets_are_inferred_and_can_be_pasted() {
 
 #[test]
 fn a_crate_that_never_builds_is_one_error() {
-    bin(&empty_features("a b c d e f g h"), "fn main() { missing() }")
+    Sandbox::bin(&empty_features("a b c d e f g h"), "fn main() { missing() }")
         .run("--bin app")
         .exits(4)
         .says("cannot find function `missing`")
@@ -184,14 +180,17 @@ fn a_crate_that_never_builds_is_one_error() {
 #[test]
 fn a_source_edited_during_a_study_stops_it() {
     let editing = program("{ std::fs::write(\"src/lib.rs\", \"// edited\").unwrap(); 1 }");
-    bin(&empty_features("a b c d"), &editing).run("--bin app").exits(2).says("the sources changed during the study");
+    Sandbox::bin(&empty_features("a b c d"), &editing)
+        .run("--bin app")
+        .exits(2)
+        .says("the sources changed during the study");
 }
 
 #[test]
 fn disk_use_stays_bounded() {
     let script =
         "fn main() { std::fs::write(std::env::var(\"OUT_DIR\").unwrap() + \"/big\", vec![1; 20_000_000]).unwrap() }";
-    let sandbox = bin(&empty_features("a b c d e"), &program("1 + on!(\"a\")")).with("build.rs", script);
+    let sandbox = Sandbox::bin(&empty_features("a b c d e"), &program("1 + on!(\"a\")")).with("build.rs", script);
     assert_eq!(sandbox.run("--json --bin app").json()["measured"], 32);
     let files = walkdir::WalkDir::new(sandbox.root.join("target")).into_iter().flatten();
     assert!(files.filter(|entry| entry.file_name() == "big").count() <= 16);
@@ -205,7 +204,7 @@ fn size_memory_and_instructions_come_from_one_study() {
             #[cfg(feature = "hungry")] black_box(vec![1u8; 40_000_000]);
             #[cfg(feature = "busy")] (0..20_000_000u32).for_each(|i| { black_box(i); }); }"#;
     let counts = if has_program("valgrind") { "--metric instructions" } else { "" };
-    let study = bin(&empty_features("table hungry busy"), code)
+    let study = Sandbox::bin(&empty_features("table hungry busy"), code)
         .run(&format!("--json --bin app --metric size --metric memory {counts}"))
         .json();
     let first = |name: &str| metric(&study, name)["effects"][0]["features"].clone();
@@ -222,11 +221,12 @@ fn a_library_has_a_size_and_a_build_time_that_counts_shared_units_and_scripts() 
     let sandbox = Sandbox::package(
         "[dependencies]\nheavy = { path = 'heavy', optional = true }\n[features]\nbig = ['dep:heavy']\nidle = []",
     )
+    .with("src/lib.rs", "#[cfg(feature = \"big\")] pub use heavy::DATA;")
     .library("heavy", "", "pub static DATA: [u8; 500_000] = [1; 500_000];")
     .with("heavy/build.rs", script)
     .with("heavy/Cargo.toml", manifest("heavy", ""));
     let study = sandbox.run("--json --metric size --metric build-time").json();
-    assert!(change(metric(&study, "size"), &["big"]) > 10.0);
+    assert_near(change(metric(&study, "size"), &["big"]), 500_000.0, 1000.0);
     for features in ["big", "big,idle"] {
         let time: Value = sandbox.run(&format!("predict --json --metric build-time --features {features}")).json();
         // The kernel enforces the limit by ticks, which overcount on a busy machine.

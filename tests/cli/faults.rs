@@ -52,7 +52,7 @@ fn files_from_a_newer_version_are_refused() {
 #[test]
 fn files_of_format_1_open_whole() {
     let (sandbox, stored) = (Sandbox::new(), repository().join("tests/format-1"));
-    for entry in std::fs::read_dir(stored).unwrap().flatten() {
+    for entry in std::fs::read_dir(stored).unwrap().flatten().filter(|entry| entry.path().is_file()) {
         sandbox.write(&format!("o/{}", entry.file_name().display()), std::fs::read(entry.path()).unwrap());
     }
     let expected: serde_json::Value = serde_json::from_str(&sandbox.read("o/expected.json")).unwrap();

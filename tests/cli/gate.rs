@@ -1,23 +1,14 @@
 //! `check`, on real git repositories.
 
-use crate::support::{Ran, Sandbox, assert_near, empty_features, manifest, program, reporting, table};
+use crate::support::{Ran, Sandbox, assert_near, empty_features, manifest, program, script, table};
 use serde_json::{Value, json};
 
 const EIGHT: &str = "a b c d e f g h";
 const CHECK: &[&str] = &["--command", "sh run.sh"];
 
-fn script(cost: &str) -> String {
-    reporting(cost).replace("{features}", "$FOURIER_FEATURES")
-}
-
-fn committed(sandbox: Sandbox) -> Sandbox {
-    ["init", "add .", "commit -m base"].iter().for_each(|words| drop(sandbox.git(words)));
-    sandbox
-}
-
 /// A repository whose working tree reports another cost than its last commit.
 fn changed(before: &str, after: &str) -> Sandbox {
-    committed(Sandbox::package(&empty_features(EIGHT)).with("run.sh", script(before))).with("run.sh", script(after))
+    Sandbox::package(&empty_features(EIGHT)).with("run.sh", script(before)).committed().with("run.sh", script(after))
 }
 
 /// Runs with `$CLOCK` naming a file that both revisions share, in which a script can count its runs.
@@ -86,7 +77,9 @@ fn a_failure_names_its_condition_and_a_command_that_shows_it() {
 #[test]
 fn noise_near_the_threshold_is_inconclusive() {
     let wobbling = "echo >> \"$CLOCK\"; echo fourier: t=$((60 + $(wc -l < \"$CLOCK\") % 2 * 100))";
-    let sandbox = committed(Sandbox::package(&empty_features("a")).with("run.sh", "echo fourier: t=100"))
+    let sandbox = Sandbox::package(&empty_features("a"))
+        .with("run.sh", "echo fourier: t=100")
+        .committed()
         .with("run.sh", wobbling);
     with_clock(&sandbox, "check --base HEAD --exactly a").exits(3).says("Inconclusive. Noise left 1 configuration");
 }
@@ -100,8 +93,9 @@ fn printing_nothing_never_passes() {
 
 #[test]
 fn added_and_removed_features_and_benchmarks_are_listed() {
-    let sandbox =
-        committed(Sandbox::package(&empty_features("a old")).with("run.sh", "echo fourier: t=5; echo fourier: gone=1"));
+    let sandbox = Sandbox::package(&empty_features("a old"))
+        .with("run.sh", "echo fourier: t=5; echo fourier: gone=1")
+        .committed();
     sandbox.write("Cargo.toml", manifest("app", &empty_features("a new")));
     sandbox.write("run.sh", format!("{}; echo fourier: t=$((5 + 50*new))", script("1")));
     let passed = sandbox.run_with("check --base HEAD --json --mutually-exclusive-features a,new", CHECK).json();
@@ -140,7 +134,7 @@ fn real_builds_are_compared_reused_and_not_timed_where_equal() {
     let sandbox = Sandbox::package(&rest)
         .with("../near/Cargo.toml", manifest("near", ""))
         .with("../near/src/lib.rs", "pub const COST: i64 = 100;");
-    let sandbox = committed(sandbox.with("src/main.rs", &code).with("build.rs", log).with("../builds/none", ""));
+    let sandbox = sandbox.with("src/main.rs", &code).with("build.rs", log).with("../builds/none", "").committed();
     let check = |flags: &str| {
         Ran::of(
             sandbox
@@ -175,7 +169,9 @@ fn real_builds_are_compared_reused_and_not_timed_where_equal() {
 
 #[test]
 fn equal_executables_are_not_timed_but_their_size_is_compared() {
-    let sandbox = committed(Sandbox::package(&empty_features("a")).with("src/main.rs", "fn main() {}"))
+    let sandbox = Sandbox::package(&empty_features("a"))
+        .with("src/main.rs", "fn main() {}")
+        .committed()
         .with("README.md", "no code");
     assert_eq!(sandbox.run("check --base HEAD --bin app --json").json()["equal_executables"], 2);
     sandbox.write("src/main.rs", "fn main() { #[cfg(feature = \"a\")] std::hint::black_box(&[1u8; 300_000]); }");
@@ -222,7 +218,9 @@ fn a_configuration_that_no_longer_runs_is_a_failure() {
 #[test]
 fn a_slow_configuration_that_fails_at_first_is_still_timed() {
     let cold = "if [ \"$a$b\" = 11 ]; then echo >> \"$CLOCK\"; [ $(wc -l < \"$CLOCK\") -gt 3 ]; fi";
-    let sandbox = committed(Sandbox::package(&empty_features("a b")).with("run.sh", script("100")))
+    let sandbox = Sandbox::package(&empty_features("a b"))
+        .with("run.sh", script("100"))
+        .committed()
         .with("run.sh", format!("{}; {cold}", script("100 + 900*a*b")));
     with_clock(&sandbox, "check --base HEAD").exits(1).says("`a` on and `b` on: cost is 900% higher");
 }
@@ -231,7 +229,9 @@ fn a_slow_configuration_that_fails_at_first_is_still_timed() {
 fn a_pass_needs_the_defaults_to_be_clean() {
     let wobbling =
         "t=100; [ $FOURIER_FEATURES = new ] && echo >> \"$CLOCK\" && t=$((60 + $(wc -l < \"$CLOCK\") % 2 * 100))";
-    let sandbox = committed(Sandbox::package(&empty_features("a")).with("run.sh", "echo fourier: t=100"))
+    let sandbox = Sandbox::package(&empty_features("a"))
+        .with("run.sh", "echo fourier: t=100")
+        .committed()
         .with("run.sh", format!("{wobbling}; echo fourier: t=$t"))
         .with("Cargo.toml", manifest("app", &format!("{}default = ['new']", empty_features("a new"))));
     with_clock(&sandbox, "check --base HEAD").exits(3).says("Noise left 1 configuration");
@@ -241,7 +241,7 @@ fn a_pass_needs_the_defaults_to_be_clean() {
 fn equal_executables_are_timed_beside_changed_data() {
     let code = program("std::fs::read_to_string(\"work.txt\").unwrap().len()");
     let sandbox =
-        committed(Sandbox::package("").with("src/main.rs", code).with("work.txt", "1")).with("work.txt", "12");
+        Sandbox::package("").with("src/main.rs", code).with("work.txt", "1").committed().with("work.txt", "12");
     sandbox.run("check --base HEAD --bin app").exits(1).says("cost is 100% higher");
 }
 
@@ -265,7 +265,7 @@ fn build_time_has_a_wider_default_threshold_and_still_catches_a_slow_build_scrip
             "fn main() {{ std::process::Command::new(\"sh\").args([\"-c\", \"ulimit -t {seconds}; while :; do :; done\"]).status().unwrap(); }}"
         )
     };
-    let sandbox = committed(Sandbox::package("").with("build.rs", burning(2))).with("build.rs", "fn main() {}");
+    let sandbox = Sandbox::package("").with("build.rs", burning(2)).committed().with("build.rs", "fn main() {}");
     sandbox.run("check --base HEAD --metric build-time").exits(0).says("more than 10% worse (build-time: 25%)");
     sandbox.git("commit -am quick");
     sandbox.write("build.rs", burning(2));

@@ -1,19 +1,21 @@
 //! The real Criterion, Divan, libtest and Gungraun.
 
-use crate::support::{Ran, Sandbox, change, empty_features, has_program, metric, repository};
+use crate::support::{Ran, Sandbox, change, empty_features, has_program, metric, range, repository};
 use serde_json::{Value, json};
 
 /// A study of `fixtures/harnesses`, whose dependencies are built once and kept.
 fn study(bench: &str, flags: &[&str]) -> Ran {
     let sandbox = Sandbox::new();
-    let mut command = sandbox.command(&format!("--json --locked --out o --bench {bench}"), flags);
+    let mut command = sandbox.command(&format!("--json --locked --out o --bench {bench}"), &[]);
     command.arg("--manifest-path").arg(repository().join("fixtures/harnesses/Cargo.toml"));
     // Results that an earlier run left must never be read.
     sandbox.write("old/ghost/new/benchmark.json", r#"{"full_id": "ghost"}"#);
     sandbox.write("old/ghost/new/estimates.json", r#"{"median": {"point_estimate": 1}}"#);
     command.env("CRITERION_HOME", sandbox.root.join("old"));
     // libtest's benchmarks need a nightly feature.
-    Ran::of(command.args(["--target-dir", env!("CARGO_TARGET_TMPDIR")]).env("RUSTC_BOOTSTRAP", "with_libtest"))
+    Ran::of(
+        command.args(["--target-dir", env!("CARGO_TARGET_TMPDIR")]).args(flags).env("RUSTC_BOOTSTRAP", "with_libtest"),
+    )
 }
 
 fn names(study: &Value) -> Vec<&str> {
@@ -73,4 +75,60 @@ fn a_hundred_benchmarks_fit_on_a_screen() {
         sandbox.run_with("--command", &[script]).exits(0).says("for 100 metrics").says("b100 100 ns 0 a +200%");
     assert!(report.stdout.lines().count() <= 30);
     sandbox.run("report --metric b50").says("a +100%");
+}
+
+#[test]
+fn criterion_is_read_with_its_own_folder_and_in_the_unit_of_its_measurement() {
+    let found = study("with_criterion_set_up", &[]).json();
+    let timed = metric(&found, "a name that is too long to share its line");
+    assert!(timed["unit"] == "ns" && change(timed, &["slow"]) > 5.0, "{timed:#}");
+    let counted = metric(&found, "counted");
+    assert_eq!((&counted["unit"], &counted["range"]), (&json!("widgets"), &json!([1.0, 2524.0])));
+}
+
+#[test]
+fn criterion_0_3_and_criterion2_are_read() {
+    assert!(change(metric(&study("with_forked_criterion", &[]).json(), "sum"), &["slow"]) > 5.0);
+    // Each run of 0.3 takes two seconds.
+    assert_eq!(names(&study("with_old_criterion", &["--skip", "slow"]).json()), ["sum"]);
+}
+
+#[test]
+fn criterions_lines_are_read_from_a_command() {
+    let line = "echo 'sum/a b                 time:   [1.1000 µs 1.2500 µs 1.3000 µs]'";
+    let found = Sandbox::package("").run_with("--json --command", &[line]).json();
+    assert_eq!((names(&found), range(&found)), (vec!["sum/a b"], [1250.0, 1250.0]));
+}
+
+#[test]
+fn the_users_own_flags_and_filter_work_beside_ours() {
+    assert_eq!(names(&study("with_criterion", &["--filter", "sum", "--", "--quick", "a b|only"]).json()), ["sum/a b"]);
+    let both = study("with_divan", &["--filter", "sum", "--", "second"]).json();
+    assert_eq!(names(&both), ["with_divan::second::sum::1 x"]);
+    let row = "with_divan_set_up::threaded::t=2";
+    assert_eq!(names(&study("with_divan_set_up", &["--metric", row]).json()), [row]);
+    assert_eq!(names(&study("with_divan_set_up", &["--filter", "threaded$"]).json()).len(), 2);
+}
+
+#[test]
+fn a_divan_benchmark_is_read_though_it_prints() {
+    let found = study("with_divan_set_up", &["--filter", "prints|threaded"]).json();
+    assert!(change(metric(&found, "with_divan_set_up::prints"), &["slow"]) > 5.0);
+}
+
+#[test]
+fn a_divan_benchmark_that_starts_slowly_gives_its_warm_time() {
+    let found = study("with_divan_set_up", &["--filter", "starts_slowly", "--skip", "slow"]).json();
+    assert!(range(&found)[1] < 1e6, "{found:#}");
+}
+
+#[test]
+fn memory_under_criterion_is_the_benchmarks_alone() {
+    let found = study("with_criterion", &["--metric", "memory"]).json();
+    assert!(range(&found)[1] < 12e6, "{found:#}");
+}
+
+#[test]
+fn a_harness_that_cannot_be_read_is_refused_by_name() {
+    study("with_iai", &[]).exits(2).says("the harness `iai`");
 }

@@ -190,3 +190,82 @@ fn a_workspaces_settings_lie_under_its_packages() {
     sandbox.write("Cargo.toml", crate::support::manifest("root", workspace));
     sandbox.with("src/lib.rs", "").run("space -p app").says("4 valid configurations");
 }
+
+#[test]
+fn rules_for_other_tools_are_about_the_features_asked_for() {
+    let features = "[features]\ndefault = ['std']\nstd = ['alloc']\nalloc = []\nfast = []";
+    let with = |rule: &str| Sandbox::package(&format!("[package.metadata.cargo-all-features]\n{rule}\n{features}"));
+    assert_eq!(sets(&with("denylist = ['alloc']"), ""), ["", "alloc,fast,std", "alloc,std", "fast"]);
+    assert_eq!(
+        sets(&with("skip_feature_sets = [['alloc', 'fast']]"), ""),
+        ["", "alloc", "alloc,fast,std", "alloc,std", "fast"]
+    );
+    assert_eq!(sets(&with("denylist = ['std', 'fast']"), ""), ["", "alloc", "alloc,default,std"]);
+    let both_by_default = "[package.metadata.fc]\nmutually_exclusive_features = [['a', 'b']]\n[features]\ndefault = ['a', 'b']\na = []\nb = []";
+    assert_eq!(sets(&Sandbox::package(both_by_default), ""), ["", "a", "a,b", "b"]);
+}
+
+#[test]
+fn a_rule_for_another_tool_that_changes_nothing_is_not_reported_as_taken() {
+    let rules = "[package.metadata.cargo-all-features]\nskip_optional_dependencies = true\ndenylist = ['gone']\nskip_feature_sets = [['a', 'b']]";
+    let shown = Sandbox::package(&format!("{rules}\n{}", empty_features("a b"))).run("space");
+    shown.says("cargo-all-features]: skip_feature_sets").never_says("denylist").never_says("skip_optional");
+}
+
+#[test]
+fn a_workspaces_settings_may_name_features_that_only_some_members_have() {
+    let settings = "skip = ['unstable']\nat-least-one-of = ['unstable']\nconstraint = '!(unstable & a)'";
+    let sandbox = Sandbox::new()
+        .with(
+            "Cargo.toml",
+            format!("[workspace]\nmembers = ['one', 'two']\nresolver = '2'\n[workspace.metadata.fourier]\n{settings}"),
+        )
+        .library("one", &empty_features("a unstable"), "")
+        .library("two", &empty_features("a"), "");
+    assert_eq!(sets(&sandbox, "-p two"), ["", "a"]);
+    sandbox.with("fourier.toml", "skip = ['unstabel']").run("space -p two").exits(2).says("no feature `unstabel`");
+}
+
+#[test]
+fn a_target_may_require_the_default_features() {
+    let manifest =
+        "[[bin]]\nname = 'app'\nrequired-features = ['default']\n[features]\ndefault = ['x']\nx = []\ny = []";
+    let study =
+        Sandbox::bin(manifest, &crate::support::program("5 * on!(\"x\") + on!(\"y\")")).run("--bin app --json").json();
+    assert_eq!((crate::support::range(&study), &study["failed"]), ([5.0, 6.0], &json!([])));
+}
+
+#[test]
+fn cargos_configuration_may_include_other_files() {
+    let code = crate::support::program("std::env::var(\"RUNNER\").unwrap().len() + 10 * cfg!(tuned) as usize");
+    let sandbox = Sandbox::bin("", &code)
+        .with(".cargo/config.toml", "include = ['../../team.toml', { path = 'none.toml', optional = true }]");
+    let cost = |rustflags: &str| {
+        sandbox.write(
+            "../team.toml",
+            format!("[build]\nrustflags = [{rustflags}]\n[target.'cfg(unix)']\nrunner = 'env RUNNER=abc'"),
+        );
+        crate::support::range(&sandbox.run("--bin app --json --vary target-cpu=generic").json())[0]
+    };
+    assert_eq!((cost(""), cost("'--cfg', 'tuned'")), (3.0, 13.0));
+}
+
+#[test]
+fn settings_may_name_a_table_where_there_is_no_package() {
+    let sandbox = Sandbox::new().with("t.csv", "a,t\n0,5\n1,6\n").with("fourier.toml", "table = 't.csv'");
+    sandbox.run("").exits(0).says("a +20%");
+}
+
+#[test]
+fn a_space_too_wide_to_study_says_how_to_narrow_it() {
+    let sandbox = Sandbox::package(&empty_features(&(0..1200).map(|index| format!("f{index}")).join(" ")));
+    sandbox.run("space").exits(0).says("1,200 options").says("--include-features");
+}
+
+#[test]
+fn a_cargo_that_is_too_old_is_refused() {
+    let sandbox = Sandbox::package("");
+    let older = format!("'{}' \"$@\" | sed 's/\"workspace_default_members\"/\"unknown\"/'", env!("CARGO"));
+    cargo_fourier::oracle::process::write_script(&sandbox.root.join("../cargo"), &older).unwrap();
+    sandbox.run_in(&[("CARGO", &sandbox.path("../cargo"))], "space", &[]).exits(2).says("Cargo 1.71 or later");
+}

@@ -35,6 +35,16 @@ pub fn program(cost: &str) -> String {
     format!("#![allow(unused)]\n{on}\nfn main() {{ println!(\"fourier: cost={{}}\", {cost}); }}\n")
 }
 
+/// A shell script to keep in a file, which prints `cost`.
+pub fn script(cost: &str) -> String {
+    reporting(cost).replace("{features}", "$FOURIER_FEATURES")
+}
+
+/// A Rust expression for the number in a file.
+pub fn number_in(path: &str) -> String {
+    format!("std::fs::read_to_string({path}).unwrap().trim().parse::<i64>().unwrap()")
+}
+
 impl Sandbox {
     /// Its path has a space, so every test covers that.
     pub fn new() -> Sandbox {
@@ -51,6 +61,17 @@ impl Sandbox {
 
     pub fn with(self, path: &str, contents: impl AsRef<[u8]>) -> Sandbox {
         self.write(path, contents);
+        self
+    }
+
+    /// A package `app` whose bin has this code.
+    pub fn bin(rest: &str, code: &str) -> Sandbox {
+        Sandbox::package(rest).with("src/main.rs", code)
+    }
+
+    /// Makes it a git repository with one commit.
+    pub fn committed(self) -> Sandbox {
+        ["init", "add .", "commit -m base"].iter().for_each(|words| drop(self.git(words)));
         self
     }
 
@@ -85,6 +106,14 @@ impl Sandbox {
 
     pub fn run_with(&self, words: &str, more: &[&str]) -> Ran {
         Ran::of(&mut self.command(words, more))
+    }
+
+    pub fn run_in(&self, variables: &[(&str, &str)], words: &str, more: &[&str]) -> Ran {
+        Ran::of(self.command(words, more).envs(variables.iter().copied()))
+    }
+
+    pub fn path(&self, path: &str) -> String {
+        self.root.join(path).display().to_string()
     }
 
     /// Runs under the shell's `ulimit` with these flags.
@@ -138,6 +167,17 @@ impl Ran {
     }
 
     #[track_caller]
+    pub fn never_says(self, text: &str) -> Ran {
+        assert!(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            "found `{text}` in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
     pub fn json(self) -> Value {
         self.exits(0).document()
     }
@@ -184,6 +224,24 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 pub fn is_running(pid: &str) -> bool {
     let state = Ran::of(Command::new("ps").args(["-o", "stat=", "-p", pid.trim()])).stdout;
     !state.trim().is_empty() && !state.trim().starts_with('Z')
+}
+
+/// The least and the greatest value of a study's first metric.
+pub fn range(study: &Value) -> [f64; 2] {
+    [0, 1].map(|end| study["metrics"][0]["range"][end].as_f64().unwrap())
+}
+
+/// Whether rustup has a nightly toolchain. A test that needs one says so and passes.
+pub fn has_nightly() -> bool {
+    let found = Command::new("rustup").args(["toolchain", "list"]).output().is_ok_and(|listed| {
+        String::from_utf8_lossy(&listed.stdout)
+            .lines()
+            .any(|line| line.starts_with("nightly-x") || line.starts_with("nightly-a"))
+    });
+    if !found {
+        std::io::Write::write_all(&mut std::io::stderr(), b"skipped: a test that needs a nightly toolchain\n").unwrap();
+    }
+    found
 }
 
 /// Whether a program is installed. A test that needs it says so and passes, except in CI.

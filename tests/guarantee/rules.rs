@@ -249,3 +249,52 @@ fn a_floor_that_is_set_after_the_draws_only_rescales_the_bound() {
             .all(|floor: f64| bound(floor) * floor * floor >= bound(1.0) && bound(floor) < bound(1.0))
     );
 }
+
+/// A study in which `f0` fails, and the records of a later run in which it works.
+fn after_an_outage(space: &Space) -> (Vec<Record>, Vec<Record>) {
+    let records = Arc::new(Mutex::new(Vec::new()));
+    let mut sittings = [true, false]
+        .map(|is_down| {
+            let (mut ledger, sink) = (replay(space, &records.lock().unwrap()), records.clone());
+            ledger.write_to(move |record| {
+                sink.lock().unwrap().push(record.clone());
+                Ok(())
+            });
+            let mut oracle = Program(|config: &Config| (!(is_down && config.has(0))).then(|| rough(config)));
+            let mut session = Session { ledger, ..Session::new(space, &mut oracle) };
+            session.retry_failures().unwrap();
+            session.certify(Goal::default()).unwrap();
+            records.lock().unwrap().clone()
+        })
+        .into_iter();
+    (sittings.next().unwrap(), sittings.next().unwrap())
+}
+
+#[test]
+fn a_retry_fills_a_draws_own_place_and_changes_no_value() {
+    let space = space(10);
+    let (before, after) = after_an_outage(&space);
+    let (before, mut after) = (replay(&space, &before), replay(&space, &after));
+    assert!(before.failures().count() > 0 && after.failures().count() == 0);
+    assert!(
+        after.outcomes().map(|(config, _)| config).take(before.tried()).eq(before.outcomes().map(|(config, _)| config))
+    );
+    assert!(before.data("cost").iter().all(|(config, value)| after.value(config, "cost") == Some(*value)));
+    let measured = after.successes().next().unwrap().clone();
+    assert!(after.append(Record::Retry { configs: vec![measured], rules: vec![] }).is_err());
+}
+
+#[test]
+fn draws_under_a_withdrawn_rule_place_no_stake() {
+    let space = space(10);
+    let (before, after) = after_an_outage(&space);
+    let first_rule = before.iter().position(|record| matches!(record, Record::Never(_))).unwrap();
+    let (unruled, before, after) =
+        (replay(&space, &before[..first_rule]), replay(&space, &before), replay(&space, &after));
+    let drawn = |ledger: &Ledger, plans: usize| {
+        ledger.plans()[..plans].iter().flat_map(|(plan, _)| plan.drawn.clone()).collect_vec()
+    };
+    assert!(drawn(&before, before.plans().len()).len() > 50);
+    assert_eq!(drawn(&after, before.plans().len()), drawn(&unruled, unruled.plans().len()));
+    assert!(after.rules().is_empty() && after.tally().pool == (1024 - after.tried()) as f64);
+}

@@ -58,7 +58,7 @@ pub fn model_of_table(text: &str) {
 }
 
 pub fn program_output(text: &str) {
-    let harnesses = [None, Some(Harness::Gungraun)].map(|harness| harness::read(harness, text, Path::new("")));
+    let harnesses = [None, Some(&Harness::Gungraun)].map(|harness| harness::read(harness, text, "", Path::new("")));
     let readings = harnesses.into_iter().chain([reported::parse(text)]).flatten().flatten().collect_vec();
     assert!(readings.iter().all(|reading| !reading.value.is_nan()), "{readings:?}");
 }

@@ -1,8 +1,9 @@
 //! A package's features as a [`Definition`], with Cargo's implications.
 
 use super::knobs::Knob;
-use super::project::{Project, Target};
+use super::project::Project;
 use super::resolver::{Entry, Resolver};
+use super::target::Target;
 use super::{forced, foreign};
 use crate::error::{Error, Result, unknown};
 use crate::oracle::Unmeasurable;
@@ -28,6 +29,10 @@ pub struct Extras {
     #[arg(skip)]
     #[serde(skip)]
     pub forgiving: bool,
+    /// Features that the workspace's rules name, and that only other members have.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub of_other_members: Vec<String>,
 }
 
 /// A package's space, and what was learned while reading it.
@@ -39,8 +44,12 @@ pub struct Described {
 
 pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, extras: &Extras) -> Result<Described> {
     let required = target.map_or(&[][..], |target| &target.required_features);
-    let mut of_dependencies =
-        rules.mentioned()?.into_iter().chain(required.iter().cloned()).filter(|name| name.contains('/')).collect_vec();
+    let mut of_dependencies = rules
+        .mentioned()?
+        .into_iter()
+        .chain(required.iter().cloned())
+        .filter(|name| name.contains('/') && !extras.of_other_members.contains(name))
+        .collect_vec();
     if !of_dependencies.is_empty() || !extras.dep_features.is_empty() || target.is_some() {
         project.resolve()?;
     }
@@ -49,9 +58,11 @@ pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, e
         let features = resolver.direct(&project.package, dependency)?.features.keys();
         of_dependencies.extend(features.filter(|name| *name != "default").map(|name| format!("{dependency}/{name}")));
     }
-    let mut definition = own_features(project, extras)?;
-    add_dependency_features(&mut definition, project, of_dependencies.into_iter().unique().collect())?;
-    let mut notes = foreign::apply(&project.package.metadata, &mut definition);
+    let (metadata, of_dependencies) = (&project.package.metadata, of_dependencies.into_iter().unique().collect_vec());
+    let needs_default = required.iter().any(|name| name == "default");
+    let mut definition = own_features(project, extras, needs_default || foreign::hides_defaults(&project.package))?;
+    add_dependency_features(&mut definition, project, of_dependencies)?;
+    let mut notes = foreign::apply(metadata, &mut definition);
     let knobs: Vec<Knob> = extras.vary.iter().map(|text| Knob::parse(text, target)).try_collect()?;
     for knob in &knobs {
         let names = knob.features();
@@ -73,7 +84,8 @@ pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, e
     let asked =
         asked.filter(|name| !split_names(&rules.exclude_features).contains(&name.as_str())).cloned().collect_vec();
     let known = definition.features.len();
-    for name in rules.mentioned()?.into_iter().filter(|name| extras.forgiving && name != "default") {
+    let may_be_absent = rules.mentioned()?.into_iter().filter(|name| extras.forgiving && name != "default");
+    for name in may_be_absent.chain(extras.of_other_members.clone()) {
         if definition.feature(&name).is_err() {
             definition.features.push(Feature { name, ..Feature::default() });
         }
@@ -83,7 +95,7 @@ pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, e
     for name in asked {
         definition.feature(&name)?.varied = true;
     }
-    for name in required.iter().filter(|name| *name != "default") {
+    for name in required {
         definition.feature(name)?.always = true;
         notes.push(format!("`{name}` is always on: it is in the target's required-features"));
     }
@@ -93,7 +105,8 @@ pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, e
     Ok(Described { space, unmeasurable, notes })
 }
 
-fn own_features(project: &Project, extras: &Extras) -> Result<Definition> {
+/// With `keeps_default`, `default` is a feature like any other.
+fn own_features(project: &Project, extras: &Extras, keeps_default: bool) -> Result<Definition> {
     let (package, path) = (&project.package, project.package.manifest_path.as_std_path());
     // Cargo's metadata shows `a = ["dep:a"]` and the implicit feature of an optional dependency alike.
     let manifest = crate::text::read(path, bytesize::ByteSize::mb(16))?;
@@ -102,7 +115,8 @@ fn own_features(project: &Project, extras: &Extras) -> Result<Definition> {
     let is_written = |name: &str| manifest.get("features").is_some_and(|features| features.get(name).is_some());
     let defaults = package.features.get("default").map_or(&[][..], Vec::as_slice);
     // `default` is only a list of other features, unless it reaches into a dependency itself.
-    let default_is_option = defaults.iter().any(|entry| !matches!(Entry::parse(entry), Entry::Feature(_)));
+    let default_is_option =
+        keeps_default || defaults.iter().any(|entry| !matches!(Entry::parse(entry), Entry::Feature(_)));
     let implied = |entries: &[String]| -> Vec<String> {
         let expanded = entries.iter().flat_map(|entry| {
             if entry == "default" && !default_is_option { defaults } else { std::slice::from_ref(entry) }

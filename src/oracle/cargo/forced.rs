@@ -1,11 +1,12 @@
 //! Features that something else turns on, so that turning them off changes nothing in the build.
 
-use super::project::{Kind, Project, Target};
+use super::project::{Project, folder_of};
 use super::resolver::{Entry, Node, Resolver, key};
+use super::target::{Kind, Target};
 use crate::error::Result;
+use crate::inputs::listing::code_files;
 use crate::oracle::Unmeasurable;
 use crate::space::Definition;
-use crate::store::sources::{is_code, source_files};
 use cargo_metadata::{Dependency, DependencyKind, Package, PackageId};
 use itertools::Itertools;
 use std::collections::{BTreeSet, HashMap};
@@ -117,7 +118,7 @@ impl Code {
     /// Whether a feature may do anything besides turning others on.
     fn reads(&mut self, package: &Package, feature: &str) -> bool {
         let code = self.0.entry(package.id.clone()).or_insert_with(|| {
-            let files = source_files(&[package.manifest_path.with_file_name("").into()]).unwrap_or_default();
+            let files = code_files(folder_of(package)).collect_vec();
             let is_own = |path: &&PathBuf| {
                 path.ancestors()
                     .map(|dir| dir.join("Cargo.toml"))
@@ -126,7 +127,7 @@ impl Code {
             };
             files
                 .iter()
-                .filter(|path| is_code(path) && !path.ends_with("Cargo.toml"))
+                .filter(|path| !path.ends_with("Cargo.toml"))
                 .filter(is_own)
                 .filter_map(|path| std::fs::read_to_string(path).ok())
                 .join("\n")

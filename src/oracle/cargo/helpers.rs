@@ -18,8 +18,8 @@ const RUN_SCRIPT: &str = "--run-build-script";
 
 /// Prints the invocation in place of running it.
 pub fn capture(arguments: &[OsString]) -> io::Result<u8> {
-    let invocation =
-        Invocation { argv: arguments.to_vec(), dir: std::env::current_dir()?, env: std::env::vars_os().collect() };
+    let env = std::env::vars_os().map(|(name, value)| (name, Some(value))).collect();
+    let invocation = Invocation { argv: arguments.to_vec(), dir: std::env::current_dir()?, env };
     println!("{CAPTURED}{}", serde_json::to_string(&invocation)?);
     Ok(0)
 }

@@ -1,6 +1,6 @@
 //! Profile and compiler settings that vary, set on Cargo's command line so that no manifest is edited.
 
-use super::project::{Kind, Target};
+use super::target::{Kind, Target};
 use crate::error::{Result, refuse, unknown};
 use crate::space::split_names;
 use itertools::Itertools;

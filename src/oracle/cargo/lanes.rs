@@ -7,7 +7,7 @@ use crate::error::{At, Result};
 use crate::oracle::Attempt;
 use crate::space::Config;
 use crate::stats::median;
-use cargo_metadata::PackageId;
+use cargo_metadata::{Package, PackageId};
 use itertools::Itertools;
 use std::collections::HashMap;
 use std::fs;
@@ -118,22 +118,37 @@ impl Lanes {
         })
     }
 
+    fn existing(&self) -> Vec<PathBuf> {
+        (0..MOST_LANES).map(|index| self.lane(index)).filter(|lane| lane.exists()).collect()
+    }
+
+    /// Removes the units of these packages from every lane.
+    fn clean(&self, builder: &Builder, packages: &[&Package]) -> Result<()> {
+        let target = builder.project.flags.target.iter().map(|target| format!("--target={target}"));
+        let packages = packages.iter().map(|package| format!("--package={}", package.name));
+        let call = builder.project.cargo("clean").args(packages).args(target);
+        self.existing().iter().try_for_each(|lane| builder.in_lane(call.clone(), lane).read().map(drop))
+    }
+
+    /// Has the package and its path dependencies compiled anew if anything that they read was written.
+    pub fn drop_stale_units(&self, builder: &Builder) -> Result<()> {
+        if builder.has_stale_units() {
+            self.clean(builder, &builder.project.local_packages())?;
+            builder.note_units_fresh()?;
+        }
+        Ok(())
+    }
+
     /// Frees disk between batches: first the package's own units, and past the cap those of dependencies that were
     /// compiled in many variants. Dependencies that every configuration shares stay.
     pub fn tidy(&mut self, builder: &Builder) -> Result<()> {
-        let lanes = (0..MOST_LANES).map(|index| self.lane(index)).filter(|lane| lane.exists()).collect_vec();
+        let lanes = self.existing();
         let used = || lanes.iter().map(|lane| disk_use(lane)).sum::<u64>();
-        let clean = |id: &PackageId| {
-            let target = builder.project.flags.target.iter().map(|target| format!("--target={target}"));
-            let call =
-                builder.project.cargo("clean").args(["--package", &builder.project.metadata[id].name]).args(target);
-            lanes.iter().try_for_each(|lane| builder.in_lane(call.clone(), lane).read().map(drop))
-        };
         let Some(when_clean) = self.size_when_clean else { return Ok(()) };
         if used() < (when_clean * lanes.len() as u64 + SPENT_BYTES).min(self.cap) {
             return Ok(());
         }
-        clean(&builder.project.package.id)?;
+        self.clean(builder, &[&builder.project.package])?;
         self.variants.remove(&builder.project.package.id);
         while used() > self.cap
             && let Some(id) = self
@@ -143,7 +158,7 @@ impl Lanes {
                 .max_by_key(|(_, count)| **count)
                 .map(|(id, _)| id.clone())
         {
-            clean(&id)?;
+            self.clean(builder, &[&builder.project.metadata[&id]])?;
             self.variants.remove(&id);
         }
         self.size_when_clean = Some(used() / lanes.len() as u64);

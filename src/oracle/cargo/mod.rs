@@ -1,38 +1,49 @@
 //! A Cargo target as the subject: built for each configuration, and run as Cargo would run it.
 
 mod build;
+pub mod config;
 pub mod features;
 mod forced;
 mod foreign;
 pub mod helpers;
 pub mod knobs;
-mod lanes;
+pub mod lanes;
+mod linked;
 mod messages;
+mod program;
 pub mod project;
+mod reads;
 mod resolver;
 mod stash;
+pub mod target;
+pub mod toolchain;
 
 use super::process::Invocation;
 use super::program::Runner;
 use super::{Attempt, Oracle, Prepared, Reading, Stage, Wanted};
 use crate::error::{At, Result, refuse};
+use crate::inputs::Inputs;
+use crate::metric;
 use crate::space::{Config, Space};
-use crate::store::fingerprint::Fingerprint;
-use crate::store::sources::{hash_files, is_code, is_data};
 use build::Builder;
 use itertools::Itertools;
 use lanes::Lanes;
-use project::{Kind, Project, Target};
+use linked::Linker;
+use project::Project;
+use reads::Reads;
 use stash::{Built, Stash};
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
+use target::{Kind, Product, Target};
 
 /// How a target is built and run.
 pub struct Setup {
     pub target: Target,
     pub arguments: Vec<String>,
+    /// Where a bin or an example runs. A bench runs in its package's root.
     pub run_dir: PathBuf,
     pub wanted: Wanted,
     pub timeout: Option<Duration>,
@@ -40,6 +51,9 @@ pub struct Setup {
     pub disk_cap: u64,
     /// The folder for this project's builds.
     pub dir: PathBuf,
+    pub inputs: Inputs,
+    /// Stands for the files around the program. Equal executables behave alike only beside equal files.
+    pub surroundings: String,
     pub on_build: OnBuild,
 }
 
@@ -51,10 +65,9 @@ pub struct Cargo {
     lanes: Lanes,
     runner: Runner,
     ready: HashMap<Config, Built>,
-    /// The files that builds read, and their hash at the start.
-    code: (Vec<PathBuf>, String),
-    /// The hash of the files that a run might read. Equal executables behave alike only beside equal data.
-    data: String,
+    arguments: Vec<String>,
+    run_dir: PathBuf,
+    surroundings: String,
     disk_cap: u64,
 }
 
@@ -62,7 +75,11 @@ pub struct Cargo {
 pub fn lock_builds(dir: &Path, on_wait: impl FnOnce()) -> Result<File> {
     crate::store::create_ignored(dir)?;
     // Backup tools and our own list of sources pass over a folder with this tag.
-    std::fs::write(dir.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n").at(dir)?;
+    std::fs::write(
+        dir.join("CACHEDIR.TAG"),
+        "Signature: 8a477f597d28d172789f06886806bc55\n# created by cargo-fourier\n",
+    )
+    .at(dir)?;
     let lock = File::create(dir.join("lock")).at(dir)?;
     if lock.try_lock().is_err() {
         on_wait();
@@ -71,102 +88,117 @@ pub fn lock_builds(dir: &Path, on_wait: impl FnOnce()) -> Result<File> {
     Ok(lock)
 }
 
-impl Cargo {
-    pub fn new(project: Project, space: &Space, fingerprint: &Fingerprint, setup: Setup) -> Result<Cargo> {
-        let Setup { target, arguments, run_dir, wanted, timeout, disk_cap, dir, on_build } = setup;
-        if target.kind == Kind::Lib && wanted.runs() {
-            refuse!("a library cannot be run; measure it with --metric size or --metric build-time");
+fn check_metrics(target: &Target, wanted: &Wanted, space: &Space) -> Result<()> {
+    match (target.product, wanted.has(metric::Kind::Size)) {
+        (Product::Executable, _) => Ok(()),
+        _ if wanted.runs() => refuse!("a library cannot be run; measure it with --metric size or --metric build-time"),
+        (Product::ProcMacro, true) => {
+            refuse!("a procedural macro is not part of its users' programs, so it has no size; use --metric build-time")
         }
-        let (sources, base) = (project.sources()?, project.metadata.workspace_root.as_std_path());
-        let data = hash_files(base, sources.iter().filter(|path| is_data(base, path)))?[..16].to_owned();
-        let code: Vec<PathBuf> = sources.into_iter().filter(|path| is_code(path)).chain([project.lockfile()]).collect();
-        let times_units = wanted.has(crate::Kind::BuildTime);
-        let stash = Stash::open(
-            &dir.join("stash"),
-            &fingerprint.clone().with("folder", run_dir.as_os_str().as_encoded_bytes()).id(),
-        )?;
-        let lanes = Lanes::new(
-            dir.join(if times_units { "timed" } else { "lanes" }),
-            project.flags.jobs,
-            disk_cap / 4 * 3,
-            on_build,
-        );
+        (Product::LinkedCode, true) if space.columns.iter().any(|setting| setting == "lto") => {
+            refuse!("`lto` is up to the program that links a library; vary it on a --bin or an --example")
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Cargo {
+    pub fn new(project: Project, space: &Space, setup: Setup) -> Result<Cargo> {
+        let Setup { target, arguments, run_dir, wanted, timeout, disk_cap, dir, inputs, surroundings, on_build } =
+            setup;
+        check_metrics(&target, &wanted, space)?;
+        let times_units = wanted.has(metric::Kind::BuildTime);
+        let is_linked = target.product == Product::LinkedCode && wanted.has(metric::Kind::Size);
+        let kind = project
+            .fingerprint()?
+            .with("package", &project.package.id.repr)
+            .with("target", target.kind.folder(&target.name));
+        let lanes = dir.join(if times_units { "timed" } else { "lanes" });
+        let lanes = Lanes::new(lanes, project.flags.jobs, disk_cap / 4 * 3, on_build);
         let builder = Builder {
             platform: project.platform()?,
+            stash: Stash::open(&dir.join("stash"), inputs.clone(), kind.id())?,
+            reads: Reads::new(inputs.clone(), &project, &run_dir)?.into(),
+            linker: is_linked.then(|| Linker::new(&target.source)),
+            space: space.clone(),
+            calls: 0.into(),
+            needs_full_builds: false.into(),
             project,
             target,
-            space: space.clone(),
-            arguments,
-            run_dir,
             times_units,
             dir,
-            stash,
+            inputs,
         };
         builder.install_helpers()?;
-        let code = (code.clone(), hash_files(Path::new(""), &code)?);
-        Ok(Cargo { builder, lanes, runner: Runner::new(wanted, timeout), ready: HashMap::new(), code, data, disk_cap })
+        let runner = Runner::new(wanted, arguments.clone(), timeout);
+        Ok(Cargo { builder, lanes, runner, ready: HashMap::new(), arguments, run_dir, surroundings, disk_cap })
     }
 
     /// Makes a built configuration runnable.
     fn invocation(&self, built: &Built) -> Result<Option<Invocation>> {
+        let Some(Invocation { argv, dir, env }) = built.invocation.clone() else { return Ok(None) };
         built.restore()?;
-        Ok(built.invocation.clone().map(|invocation| Invocation {
-            argv: [&self.builder.platform.runner[..], &invocation.argv].concat(),
-            ..invocation
-        }))
+        let dir = if self.builder.target.kind == Kind::Bench { &dir } else { &self.run_dir };
+        let invocation =
+            Invocation::new(dir, &self.builder.platform.runner).args(&argv[..1]).args(&self.arguments).args(&argv[1..]);
+        Ok(Some(invocation.within(&env).within(&self.builder.project.environment)))
     }
+}
 
-    fn check_sources(&self) -> Result<()> {
-        if hash_files(Path::new(""), &self.code.0).ok().as_ref() != Some(&self.code.1) {
-            refuse!("the sources changed during the study, so it stopped before mixing two versions; run it again");
-        }
-        Ok(())
+impl Drop for Cargo {
+    fn drop(&mut self) {
+        // Runs may have shown more outputs. Without them, the next study only builds again.
+        let _ = self.builder.stash.record_inputs();
     }
 }
 
 impl Oracle for Cargo {
     fn prepare(&mut self, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
         self.lanes.tidy(&self.builder)?;
-        self.builder.stash.trim(self.disk_cap / 4, configs)?;
-        self.ready =
-            configs.iter().filter_map(|config| Some((config.clone(), self.builder.stash.get(config)?))).collect();
+        let in_use = configs.iter().map(|config| self.builder.space.names(config)).collect_vec();
+        self.builder.stash.trim(self.disk_cap / 4, &in_use)?;
+        if !configs.iter().all(|config| self.is_built(config)) {
+            self.lanes.drop_stale_units(&self.builder)?;
+        }
+        self.ready = configs.iter().filter_map(|config| Some((config.clone(), self.builder.kept(config)?))).collect();
         let missing: Vec<Config> =
             configs.iter().filter(|config| !self.ready.contains_key(config)).unique().cloned().collect();
-        let built = self.lanes.build_all(&self.builder, &missing);
-        // What was built from changed sources must not be found again under the old ones.
-        self.check_sources().or_else(|error| self.builder.stash.trim(0, &[]).and(Err(error)))?;
-        let built = built?;
+        let built = self.lanes.build_all(&self.builder, &missing)?;
         let prepare = |config: &Config| {
-            match built.get(config).cloned() {
-                Some(Ok(built)) => drop(self.ready.insert(config.clone(), built)),
-                Some(Err(failure)) => return Ok(Err(failure)),
-                None => {}
+            if let Some(attempt) = built.get(config).cloned() {
+                self.ready.insert(config.clone(), attempt?);
             }
-            let built = &self.ready[config];
-            let counted = self
-                .invocation(built)?
-                .map_or(Ok(Ok(vec![])), |invocation| self.runner.once(&invocation, built.harness))?;
-            Ok(counted.map(|counted| Prepared {
-                identity: built.identity.clone().map(|identity| identity + &self.data),
-                readings: [built.readings.clone(), counted].concat(),
-            }))
+            let Built { identity, readings, .. } = self.ready[config].clone();
+            Ok(Prepared { identity: identity.map(|identity| identity + &self.surroundings), readings })
         };
-        configs.iter().map(prepare).collect()
+        Ok(configs.iter().map(prepare).collect())
     }
 
     fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
         let built = &self.ready[config];
-        match self.invocation(built)? {
-            Some(invocation) => self.runner.run(&invocation, built.harness),
-            None => Ok(Ok(vec![])),
-        }
+        self.invocation(built)?
+            .map_or(Ok(Ok(vec![])), |invocation| self.runner.run(&invocation, built.harness.as_ref()))
+    }
+
+    fn run_once(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+        let built = &self.ready[config];
+        self.invocation(built)?
+            .map_or(Ok(Ok(vec![])), |invocation| self.runner.once(&invocation, built.harness.as_ref()))
     }
 
     fn passes(&mut self, config: &Config, stage: Stage) -> Result<bool> {
-        if stage > Stage::Compile {
-            return super::passes_in_full(self, config, stage);
+        if stage > Stage::Compile || self.builder.needs_full_builds.load(Ordering::Relaxed) {
+            return Ok(super::attempt_in_full(self, config, stage)?.is_ok());
         }
-        let passed = self.builder.checks(config, &self.lanes.lane(0), self.lanes.cores())?;
-        self.check_sources().map(|()| passed)
+        self.lanes.drop_stale_units(&self.builder)?;
+        self.builder.checks(config, &self.lanes.lane(0), self.lanes.cores())
+    }
+
+    fn is_built(&self, config: &Config) -> bool {
+        self.builder.kept(config).is_some()
+    }
+
+    fn builds(&self) -> usize {
+        self.builder.calls.load(Ordering::Relaxed)
     }
 }

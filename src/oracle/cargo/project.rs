@@ -1,10 +1,13 @@
 //! The package under study: what Cargo says about it, and how Cargo is called for it.
 
+use super::config::Platform;
+use super::target::{Kind, Product, Target};
+use super::toolchain::cargo_program;
 use crate::error::{At, Error, Result, refuse, unknown};
-use crate::oracle::process::Invocation;
+use crate::inputs::{Inputs, Role, Scope, hash_file};
+use crate::oracle::process::{Environment, Invocation};
 use crate::store::fingerprint::Fingerprint;
-use crate::store::sources::{hash_files, source_files};
-use cargo_metadata::{Metadata, Package, PackageId, TargetKind};
+use cargo_metadata::{Metadata, Package, PackageId};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -43,89 +46,44 @@ pub struct CargoFlags {
     pub offline: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    Bench,
-    Bin,
-    Example,
-    Lib,
-}
-
-impl Kind {
-    pub fn word(self) -> &'static str {
-        ["bench", "bin", "example", "lib"][self as usize]
-    }
-
-    /// The name of the default output folder for a target of this kind.
-    pub fn folder(self, target: &str) -> String {
-        format!("{}-{}", self.word(), target.replace(' ', "-"))
-    }
-
-    pub fn matches(self, target: &cargo_metadata::Target) -> bool {
-        match self {
-            Kind::Bench => target.is_bench(),
-            Kind::Bin => target.is_bin(),
-            Kind::Example => target.is_example(),
-            Kind::Lib => target.kind.iter().any(|kind| {
-                matches!(
-                    kind,
-                    TargetKind::Lib
-                        | TargetKind::RLib
-                        | TargetKind::DyLib
-                        | TargetKind::CDyLib
-                        | TargetKind::StaticLib
-                        | TargetKind::ProcMacro
-                )
-            }),
-        }
-    }
-}
-
-/// The target that is built for each configuration.
-#[derive(Clone, Debug)]
-pub struct Target {
-    pub kind: Kind,
-    pub name: String,
-    pub required_features: Vec<String>,
-}
-
 #[derive(Clone)]
 pub struct Project {
     pub flags: CargoFlags,
     pub metadata: Metadata,
     pub package: Package,
-}
-
-/// What Cargo's configuration and the environment come to for the platform that is built for.
-pub struct Platform {
-    pub triple: String,
-    host: String,
-    rustc: cargo_config2::PathAndArgs,
-    pub runner: Vec<std::ffi::OsString>,
-    pub rustflags: Vec<String>,
-    pub cargo_home: Option<PathBuf>,
-}
-
-pub fn cargo_program() -> std::ffi::OsString {
-    std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into())
+    /// What Cargo and the program start with.
+    pub environment: Environment,
 }
 
 fn parse_metadata(json: &str) -> Result<Metadata> {
-    cargo_metadata::MetadataCommand::parse(json)
-        .map_err(|error| Error::Input(format!("cannot read Cargo's metadata: {error}")))
+    let metadata = cargo_metadata::MetadataCommand::parse(json).map_err(|error| {
+        Error::Input(format!("cannot read Cargo's metadata; Cargo 1.71 or later is needed: {error}"))
+    })?;
+    if metadata.workspace_default_members.is_missing() {
+        refuse!("this Cargo is too old: it does not list a workspace's default members; Cargo 1.71 or later is needed");
+    }
+    Ok(metadata)
 }
 
-fn bad_config(error: cargo_config2::Error) -> Error {
-    Error::Input(format!("cannot read Cargo's configuration: {error}"))
+pub fn folder_of(package: &Package) -> &Path {
+    package.manifest_path.parent().expect("a manifest is a file").as_std_path()
 }
 
 impl Project {
     /// Reads the workspace's manifests, and nothing of its dependencies.
     pub fn open(flags: &CargoFlags) -> Result<Project> {
+        Project::open_within(flags, Environment::new())
+    }
+
+    pub fn open_within(flags: &CargoFlags, environment: Environment) -> Result<Project> {
         let here = std::env::current_dir().at(".")?;
         let manifest = flags.manifest_path.as_ref().map(|path| path.canonicalize().at(path)).transpose()?;
         let dir = manifest.as_ref().and_then(|path| path.parent()).unwrap_or(&here);
-        let call = Invocation::new(dir, [cargo_program()]).args(["metadata", "--format-version=1", "--no-deps"]);
+        let call = Invocation::new(dir, [cargo_program()]).within(&environment).args([
+            "metadata",
+            "--format-version=1",
+            "--no-deps",
+        ]);
         let metadata = parse_metadata(
             &call.args(manifest.iter().flat_map(|path| ["--manifest-path".as_ref(), path.as_os_str()])).read()?,
         )?;
@@ -147,7 +105,7 @@ impl Project {
                 members.iter().map(|package| &package.name).format(", ")
             ),
         };
-        Ok(Project { flags: flags.clone(), package: package.clone(), metadata })
+        Ok(Project { flags: flags.clone(), package: package.clone(), metadata, environment })
     }
 
     /// Adds the dependencies to the metadata. Cargo may download them and create `Cargo.lock`.
@@ -168,7 +126,11 @@ impl Project {
     }
 
     pub fn root(&self) -> &Path {
-        self.package.manifest_path.parent().expect("a manifest is a file").as_std_path()
+        folder_of(&self.package)
+    }
+
+    pub fn workspace_root(&self) -> &Path {
+        self.metadata.workspace_root.as_std_path()
     }
 
     pub fn lockfile(&self) -> PathBuf {
@@ -182,25 +144,14 @@ impl Project {
     }
 
     pub fn platform(&self) -> Result<Platform> {
-        let config = cargo_config2::Config::load_with_cwd(self.root()).map_err(bad_config)?;
-        let [target] = &config.build_target_for_config(self.flags.target.as_deref()).map_err(bad_config)?[..] else {
-            refuse!("Cargo is configured to build for several targets; choose one with --target");
-        };
-        let runner = config.runner(target).map_err(bad_config)?;
-        Ok(Platform {
-            triple: target.triple().to_owned(),
-            host: config.host_triple().map_err(bad_config)?.to_owned(),
-            rustc: config.rustc().clone(),
-            runner: runner.map_or(vec![], |runner| std::iter::once(runner.path.into()).chain(runner.args).collect()),
-            rustflags: config.rustflags(target).map_err(bad_config)?.unwrap_or_default().flags,
-            cargo_home: config.cargo_home().map(Into::into),
-        })
+        Platform::load(self.root(), self.flags.target.as_deref(), &self.environment)
     }
 
     /// A Cargo command in the package's root, where its own configuration and toolchain apply.
     pub fn cargo(&self, verb: &str) -> Invocation {
         let switches = [("--locked", self.flags.locked), ("--offline", self.flags.offline)];
         Invocation::new(self.root(), [cargo_program()])
+            .within(&self.environment)
             .args([verb, "--color=never"])
             .args(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| flag))
     }
@@ -222,6 +173,8 @@ impl Project {
             kind,
             name: target.name.clone(),
             required_features: target.required_features.clone(),
+            source: target.src_path.clone().into(),
+            product: Product::of(&target.crate_types),
         })
     }
 
@@ -256,28 +209,41 @@ impl Project {
         reached
     }
 
-    /// The files of the package and its path dependencies.
-    pub fn sources(&self) -> Result<BTreeSet<PathBuf>> {
-        let local =
-            self.reachable().into_iter().map(|id| &self.metadata[id]).filter(|package| package.source.is_none());
-        // A target's `path` may point outside its package.
-        let roots = local.flat_map(|package| {
-            let root = package.manifest_path.parent().expect("a manifest is a file");
-            let folders = package.targets.iter().filter_map(|target| target.src_path.parent()?.canonicalize().ok());
-            folders.filter(move |folder| !folder.starts_with(root)).chain([root.into()])
-        });
-        let mut files = source_files(&roots.unique().collect_vec())?;
-        files.insert(self.metadata.workspace_root.join("Cargo.toml").into());
-        Ok(files)
+    /// The package and its path dependencies.
+    pub fn local_packages(&self) -> Vec<&Package> {
+        self.reachable().into_iter().map(|id| &self.metadata[id]).filter(|package| package.source.is_none()).collect()
     }
 
-    /// The sources, the lockfile, the toolchain and the flags.
+    /// What is known to be read before anything is built. A command may use any member of the workspace.
+    pub fn inputs(&self, is_command: bool) -> Result<Inputs> {
+        let (root, local) = (self.workspace_root(), self.local_packages());
+        // A target's `path` may point outside its package.
+        let of_targets = local.iter().flat_map(|package| &package.targets);
+        let of_targets = of_targets.filter_map(|target| target.src_path.parent()?.canonicalize().ok());
+        let used = local.iter().map(|package| folder_of(package).to_owned()).chain(of_targets).unique().collect_vec();
+        let is_outermost = |dir: &&PathBuf| !used.iter().any(|other| other != *dir && dir.starts_with(other));
+        let outside = used.iter().filter(|dir| !dir.starts_with(root)).filter(is_outermost).cloned();
+        let members = self.metadata.workspace_packages().into_iter().map(folder_of);
+        let unrelated = members.filter(|dir| !is_command && !used.iter().any(|other| other.starts_with(dir)));
+        let scope = Scope {
+            folders: [PathBuf::new()].into_iter().chain(outside).collect(),
+            unrelated: unrelated.map(|dir| dir.strip_prefix(root).unwrap_or(dir).into()).collect(),
+        };
+        let inputs = Inputs::new(root, scope)?;
+        let manifests = local.iter().map(|package| package.manifest_path.clone().into());
+        // Configuration outside the project is in the fingerprint, and lies elsewhere on another machine.
+        let settings = self.platform()?.files.into_iter().filter(|path| path.starts_with(root));
+        for path in manifests.chain(settings).chain([root.join("Cargo.toml"), self.lockfile()]) {
+            inputs.add_path(&path, Role::Build);
+        }
+        Ok(inputs)
+    }
+
+    /// What decides a build, besides its inputs: the lockfile, the toolchain and the flags.
     pub fn fingerprint(&self) -> Result<Fingerprint> {
-        let base = self.metadata.workspace_root.as_std_path();
-        let Platform { rustc, triple, .. } = self.platform()?;
-        let toolchain = Invocation::new(self.root(), [&rustc.path]).args(&rustc.args).args(["-vV"]).read()?;
-        let configs: Vec<Vec<u8>> =
-            cargo_config2::Walk::new(self.root()).map(|path| std::fs::read(&path).at(path)).try_collect()?;
+        let platform = self.platform()?;
+        let toolchain = platform.rustc(self.root()).within(&self.environment).args(["-vV"]).read()?;
+        let configs = platform.files.iter().map(|path| hash_file(path)).collect_vec();
         let affects_code = |name: &str| {
             let prefixes = [
                 "CARGO_PROFILE_",
@@ -295,12 +261,12 @@ impl Project {
                 && !name.ends_with("_DIR")
                 && !name.ends_with("_JOBS")
         };
-        let environment =
-            std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(affects_code)).sorted().collect_vec();
+        let variables =
+            std::env::vars_os().map(|(name, value)| [name, value].map(|text| text.to_string_lossy().into_owned()));
+        let variables = variables.filter(|[name, _]| affects_code(name)).sorted().collect_vec();
         Ok(Fingerprint::default()
-            .with("sources", hash_files(base, &self.sources()?)?)
-            .with("lockfile", hash_files(base, [&self.lockfile()])?)
+            .with("lockfile", hash_file(&self.lockfile()).unwrap_or_default())
             .with("toolchain", toolchain)
-            .with("flags", format!("{:?}", (configs, environment, &self.flags.profile, triple))))
+            .with("flags", serde_json::json!([configs, variables, self.flags.profile, platform.triple]).to_string()))
     }
 }

@@ -1,29 +1,35 @@
 //! Built configurations, kept so that they can run in any order and in later studies.
 
+use super::lanes::copy_with_age;
 use crate::error::{At, Result};
+use crate::inputs::{Inputs, Role, Snapshot, short_hash};
 use crate::oracle::Reading;
 use crate::oracle::harness::Harness;
 use crate::oracle::process::Invocation;
-use crate::space::Config;
-use object::{Object, ObjectSection, SectionKind};
+use crate::store::write_whole;
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 const INDEX: &str = "built.json";
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Built {
     pub readings: Vec<Reading>,
-    /// As Cargo would run it, without the user's runner. A library has none.
+    /// As Cargo would run it, without the user's runner and arguments. A library has none.
     pub invocation: Option<Invocation>,
     pub harness: Option<Harness>,
-    /// Equal for programs that must behave alike.
+    /// Equal for programs that behave alike beside the same files.
     pub identity: Option<String>,
     /// Each kept file, and where the program expects it.
-    files: Vec<(PathBuf, PathBuf)>,
+    pub files: Vec<(PathBuf, PathBuf)>,
     /// Build script outputs, which the program may read.
-    folders: Vec<PathBuf>,
+    pub folders: Vec<PathBuf>,
+}
+
+pub fn is_shared_library(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with(".so") || name.contains(".so.") || name.ends_with(".dylib")
 }
 
 impl Built {
@@ -32,82 +38,78 @@ impl Built {
         for (kept, place) in &self.files {
             let _ = fs::remove_file(place);
             fs::create_dir_all(place.with_file_name("")).at(place)?;
-            fs::hard_link(kept, place).at(place)?;
+            // A build script may overwrite its library in place, which would go through a link.
+            if is_shared_library(place) { copy_with_age(kept, place) } else { fs::hard_link(kept, place) }.at(place)?;
         }
         Ok(())
     }
 }
 
-pub struct Stash(PathBuf);
+/// The builds of one state of the inputs, for any target, metric or question.
+pub struct Stash {
+    dir: PathBuf,
+    inputs: Inputs,
+    /// All that decides a build besides the inputs and the features.
+    kind: String,
+}
 
 impl Stash {
-    /// The stash for one version of the sources and flags. Those for other versions are dropped.
-    pub fn open(parent: &Path, version: &str) -> Result<Stash> {
-        fs::create_dir_all(parent.join(version)).at(parent)?;
-        for other in fs::read_dir(parent).at(parent)?.flatten().filter(|entry| entry.file_name() != version) {
-            fs::remove_dir_all(other.path()).at(other.path())?;
+    /// Drops the builds in `dir` if anything that they read has changed.
+    pub fn open(dir: &Path, inputs: Inputs, kind: String) -> Result<Stash> {
+        let stash = Stash { dir: dir.into(), inputs, kind };
+        let recorded = fs::read(stash.record()).ok().and_then(|json| serde_json::from_slice::<Snapshot>(&json).ok());
+        let holds = |snapshot: &Snapshot| {
+            !stash.inputs.differences(snapshot).iter().any(|difference| difference.role.affects_builds())
+        };
+        match recorded.filter(holds) {
+            Some(snapshot) => stash.inputs.adopt(&snapshot),
+            None if dir.exists() => fs::remove_dir_all(dir).at(dir)?,
+            None => {}
         }
-        Ok(Stash(parent.join(version)))
+        fs::create_dir_all(dir).at(dir)?;
+        stash.record_inputs().map(|()| stash)
     }
 
-    fn slot(&self, config: &Config) -> PathBuf {
-        self.0.join(&blake3::hash(config.bytes()).to_hex()[..16])
+    fn record(&self) -> PathBuf {
+        self.dir.with_extension("json")
     }
 
-    pub fn get(&self, config: &Config) -> Option<Built> {
-        let built: Built = serde_json::from_slice(&fs::read(self.slot(config).join(INDEX)).ok()?).ok()?;
+    /// Notes what the builds have read so far.
+    pub fn record_inputs(&self) -> Result<()> {
+        let snapshot = self.inputs.snapshot().filtered(|_, role| role != Role::Argument);
+        write_whole(&self.record(), &serde_json::to_vec(&snapshot).at(self.record())?)
+    }
+
+    fn slot(&self, features: &[String]) -> PathBuf {
+        self.dir.join(short_hash(format!("{} {}", self.kind, features.join(",")).as_bytes()))
+    }
+
+    pub fn get(&self, features: &[String]) -> Option<Built> {
+        let built: Built = serde_json::from_slice(&fs::read(self.slot(features).join(INDEX)).ok()?).ok()?;
         built.folders.iter().chain(built.files.iter().map(|(kept, _)| kept)).all(|path| path.exists()).then_some(built)
     }
 
-    /// `program` is the invocation and its executable, which is among `files`.
-    pub fn put(
-        &self,
-        config: &Config,
-        readings: Vec<Reading>,
-        program: Option<(Invocation, PathBuf)>,
-        files: Vec<PathBuf>,
-        folders: Vec<PathBuf>,
-    ) -> Result<Built> {
-        let slot = self.slot(config);
+    /// Keeps a build with copies of `files`. One whose inputs were touched meanwhile cannot be found again.
+    pub fn put(&self, features: &[String], mut built: Built, files: Vec<PathBuf>) -> Result<Built> {
+        let slot = self.slot(features);
         let _ = fs::remove_dir_all(&slot);
         fs::create_dir_all(&slot).at(&slot)?;
-        let mut built = Built { readings, invocation: None, harness: None, identity: None, files: vec![], folders };
-        let mut hashes = Vec::new();
         for (index, place) in files.into_iter().enumerate() {
-            let (kept, bytes) = (slot.join(index.to_string()), fs::read(&place).at(&place)?);
-            super::lanes::copy_with_age(&place, &kept).at(&kept)?;
-            hashes.push(hash_of_behaviour(&bytes));
-            if program.as_ref().is_some_and(|(_, executable)| *executable == place) {
-                built.harness = Harness::detect(&bytes);
-            }
+            let kept = slot.join(index.to_string());
+            copy_with_age(&place, &kept).at(&kept)?;
             built.files.push((kept, place));
         }
-        if let Some((mut invocation, executable)) = program {
-            invocation.argv[0] = executable.into();
-            // Cargo's own variables say where things are; the others come from build scripts and `[env]`.
-            let is_place = |name: &str| {
-                ["CARGO", "RUST", "LD_", "DYLD_", "SSL_CERT"].iter().any(|prefix| name.starts_with(prefix))
-            };
-            hashes.extend(
-                invocation
-                    .env
-                    .iter()
-                    .filter(|(name, _)| !name.to_str().is_some_and(is_place))
-                    .map(|variable| format!("{variable:?}")),
-            );
-            hashes.sort();
-            built.identity = Some(blake3::hash(hashes.concat().as_bytes()).to_hex()[..32].to_owned());
-            built.invocation = Some(invocation);
+        if !self.inputs.is_touched() {
+            fs::write(slot.join(INDEX), serde_json::to_vec(&built).at(&slot)?).at(&slot)?;
         }
-        fs::write(slot.join(INDEX), serde_json::to_vec(&built).at(&slot)?).at(&slot)?;
         Ok(built)
     }
 
     /// Drops the oldest builds, but for those of `in_use`, until the rest fit in `cap` bytes.
-    pub fn trim(&self, cap: u64, in_use: &[Config]) -> Result<()> {
-        let in_use: Vec<PathBuf> = in_use.iter().map(|config| self.slot(config)).collect();
+    pub fn trim(&self, cap: u64, in_use: &[Vec<String>]) -> Result<()> {
+        let in_use: Vec<PathBuf> = in_use.iter().map(|features| self.slot(features)).collect();
         let mut slots: Vec<_> =
-            fs::read_dir(&self.0).at(&self.0)?.flatten().filter(|slot| !in_use.contains(&slot.path())).collect();
+            fs::read_dir(&self.dir).at(&self.dir)?.flatten().filter(|slot| !in_use.contains(&slot.path())).collect();
         slots.sort_by_cached_key(|slot| {
             std::cmp::Reverse(slot.metadata().and_then(|metadata| metadata.modified()).ok())
         });
@@ -120,23 +122,4 @@ impl Stash {
         }
         Ok(())
     }
-}
-
-/// A hash of what is loaded to run. Symbol names and the build id differ with every feature set, and change nothing.
-fn hash_of_behaviour(bytes: &[u8]) -> String {
-    let mut hasher = blake3::Hasher::new();
-    match object::File::parse(bytes) {
-        Ok(file) => {
-            for section in
-                file.sections().filter(|section| section.address() != 0 && section.kind() != SectionKind::Note)
-            {
-                hasher
-                    .update(&section.address().to_le_bytes())
-                    .update(&section.size().to_le_bytes())
-                    .update(section.data().unwrap_or(bytes));
-            }
-        }
-        Err(_) => drop(hasher.update(bytes)),
-    }
-    hasher.finalize().to_string()
 }

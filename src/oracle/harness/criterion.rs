@@ -1,21 +1,41 @@
-//! Criterion's estimates, from a folder that is new for each run, so that old results are never read.
+//! Criterion's results. What it prints has every benchmark and its unit, wherever its files go.
 
-use crate::oracle::Reading;
+use crate::oracle::{MAX_METRICS, Reading};
+use crate::units::{in_base, parse_quantity};
+use itertools::Itertools;
+use regex::Regex;
 use serde::Deserialize;
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
 /// The study repeats runs and does its own statistics, so each can be short.
-pub const FLAGS: &[&str] =
-    &["--bench", "--noplot", "--warm-up-time=0.03", "--measurement-time=0.1", "--sample-size=10", "--nresamples=1001"];
+pub fn flags(whole_seconds: bool, arguments: &[String]) -> Vec<&'static str> {
+    let is_given = |flag: &str| arguments.iter().any(|given| given == flag);
+    let mut flags = vec!["--bench", "--nresamples=1001"];
+    flags.extend(if whole_seconds {
+        ["--warm-up-time=1", "--measurement-time=1"]
+    } else {
+        ["--warm-up-time=0.03", "--measurement-time=0.1"]
+    });
+    // criterion2 knows `--noplot` only by its short name, and `--quick` excludes a sample size.
+    flags.extend((!is_given("--noplot")).then_some("-n"));
+    flags.extend((!is_given("--quick")).then_some("--sample-size=10"));
+    flags
+}
 
 #[derive(Deserialize)]
 struct Benchmark {
     full_id: String,
+    /// As it is printed: cut short, and numbered where it repeats.
+    title: String,
 }
 
 #[derive(Deserialize)]
 struct Estimates {
+    mean: Estimate,
     median: Estimate,
+    slope: Option<Estimate>,
 }
 
 #[derive(Deserialize)]
@@ -23,18 +43,64 @@ struct Estimate {
     point_estimate: f64,
 }
 
-fn parse<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T, String> {
-    let parsed = std::fs::read(path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-    parsed
-        .map_err(|error| format!("cannot read Criterion's {}: {error}", path.file_name().unwrap_or_default().display()))
+fn parse<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
 }
 
-pub fn read(home: &Path) -> Result<Vec<Reading>, String> {
-    let files = walkdir::WalkDir::new(home).sort_by_file_name().into_iter().flatten().map(walkdir::DirEntry::into_path);
+/// By title, each benchmark's whole name, and its median over the estimate that is printed.
+fn saved(home: &Path) -> HashMap<String, (String, f64)> {
+    let files = walkdir::WalkDir::new(home).into_iter().flatten().map(walkdir::DirEntry::into_path);
     let read = |path: std::path::PathBuf| {
-        let (benchmark, estimates): (Benchmark, Estimates) =
-            (parse(&path.with_file_name("benchmark.json"))?, parse(&path)?);
-        Ok(Reading::new(benchmark.full_id, "ns", estimates.median.point_estimate))
+        let Benchmark { full_id, title } = parse(&path.with_file_name("benchmark.json"))?;
+        let Estimates { mean, median, slope } = parse(&path)?;
+        let ratio = median.point_estimate / slope.unwrap_or(mean).point_estimate;
+        ratio.is_finite().then_some((title, (full_id, ratio)))
     };
-    files.filter(|path| path.ends_with("new/estimates.json")).map(read).collect()
+    files.filter(|path| path.ends_with("new/estimates.json")).filter_map(read).collect()
+}
+
+/// Each printed estimate, with the text before it.
+fn estimates(stdout: &str) -> Result<Vec<Reading>, String> {
+    static RESULT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(.*?) +time:   \[ *-?[\d.]+ *(\pL\S*) +(-?[\d.]+ *\S+) +-?[\d.]+ *\S+\]").expect("it is valid")
+    });
+    let mut readings = Vec::new();
+    for (before, line) in std::iter::once("").chain(stdout.lines()).tuple_windows() {
+        // A change against a baseline has the same lead, but is in percent.
+        if !line.contains("time:   [") || line.contains("%]") || readings.len() > MAX_METRICS {
+            continue;
+        }
+        let Some(parts) = RESULT.captures(line) else { continue };
+        let (value, unit) =
+            parse_quantity(&parts[3]).ok_or_else(|| format!("the line `{line:.200}` has no finite estimate"))?;
+        // A long title has a line of its own.
+        let title = Some(parts[1].trim()).filter(|title| !title.is_empty()).unwrap_or(before.trim());
+        let (base, factor) = in_base(unit);
+        readings.push(Reading::new(title, base, value * factor));
+    }
+    Ok(readings)
+}
+
+/// `home` is new for each run, so that old results are never read. It gives the medians, where Criterion wrote there.
+pub fn read(stdout: &str, stderr: &str, home: &Path) -> Result<Vec<Reading>, String> {
+    let mut readings = estimates(stdout)?;
+    let lines = stderr.lines().chain(stdout.lines());
+    let analysed = lines.filter_map(|line| Some(line.strip_suffix(": Analyzing")?.split_once("Benchmarking ")?.1));
+    let analysed = analysed.take(MAX_METRICS + 1).collect_vec();
+    if analysed.len() == readings.len() {
+        // A benchmark's own output may stand before its title.
+        readings.iter_mut().zip(&analysed).for_each(|(reading, title)| reading.name = (*title).to_owned());
+    }
+    if let Some(title) = analysed.iter().find(|title| !readings.iter().any(|reading| reading.name.ends_with(**title))) {
+        return Err(format!(
+            "Criterion ran `{title}`, but gave no estimate that can be read; did a sample take no time?"
+        ));
+    }
+    let mut saved = if readings.is_empty() { HashMap::new() } else { saved(home) };
+    for reading in &mut readings {
+        if let Some((name, ratio)) = saved.remove(&reading.name) {
+            (reading.name, reading.value) = (name, reading.value * ratio);
+        }
+    }
+    Ok(readings)
 }

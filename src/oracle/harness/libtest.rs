@@ -20,7 +20,8 @@ pub fn read(stdout: &str) -> Result<Vec<Reading>, String> {
         let time = time.0.replace(',', "");
         let (value, unit) =
             parse_quantity(&time).ok_or_else(|| format!("the line `{line:.200}` has no finite time"))?;
-        readings.push(Reading::new(name, "ns", value * in_base(unit).1));
+        let (base, factor) = in_base(unit);
+        readings.push(Reading::new(name, base, value * factor));
         if readings.len() > MAX_METRICS {
             break;
         }

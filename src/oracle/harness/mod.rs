@@ -1,96 +1,181 @@
 //! Benchmark harnesses: recognising them, cutting their run lengths, and reading their own numbers.
 
 mod criterion;
+mod detect;
 mod divan;
 mod gungraun;
 mod libtest;
 
-use super::process::{Invocation, Watch};
-use super::{Reading, Wanted};
-use crate::error::Result;
-use serde::{Deserialize, Serialize};
+pub use detect::{Evidence, Harness};
+pub use divan::without_threads;
+
+use super::process::{Finished, Invocation, Watch};
+use super::{Attempt, Reading, Stage};
+use crate::error::{At, Result, refuse};
+use itertools::Itertools;
+use regex::Regex;
 use std::path::Path;
-use std::sync::LazyLock;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Harness {
-    Criterion,
-    Divan,
-    Gungraun,
-    Libtest,
-}
-
-/// Text that each harness links into its executable: the names of variables that it reads.
-const MARKS: [(Harness, &str); 4] = [
-    (Harness::Criterion, "CRITERION_HOME"),
-    (Harness::Divan, "DIVAN_SAMPLE_COUNT"),
-    (Harness::Gungraun, "gungraun-runner"),
-    (Harness::Libtest, "RUST_TEST_NOCAPTURE"),
+/// The harnesses' flags that take no value. A word after any other flag is that flag's.
+const SWITCHES: [&str; 14] = [
+    "--bench",
+    "--test",
+    "--exact",
+    "--quick",
+    "--quiet",
+    "--verbose",
+    "-v",
+    "--noplot",
+    "-n",
+    "--discard-baseline",
+    "--ignored",
+    "--include-ignored",
+    "--nocapture",
+    "--show-output",
 ];
 
-impl Harness {
-    pub fn detect(executable: &[u8]) -> Option<Harness> {
-        static FINDER: LazyLock<regex::bytes::RegexSet> =
-            LazyLock::new(|| regex::bytes::RegexSet::new(MARKS.map(|(_, mark)| mark)).expect("they are plain text"));
-        FINDER.matches(executable).iter().next().map(|index| MARKS[index].0)
-    }
+/// A program, and what is wanted of its harness.
+pub struct Benchmarks<'a> {
+    pub invocation: &'a Invocation,
+    pub harness: Option<&'a Harness>,
+    /// The user's own arguments, which are part of the invocation.
+    pub arguments: &'a [String],
+    /// The benchmarks that are wanted, unless all are.
+    pub filter: Option<Regex>,
+    pub watch: Watch,
 }
 
 /// Adds flags, but for those that the user gave.
 fn with_defaults(invocation: Invocation, flags: &[&str]) -> Invocation {
-    let is_given = |flag: &&&str| {
-        invocation.argv.iter().any(|given| given.to_string_lossy().split('=').next() == flag.split('=').next())
-    };
-    let missing: Vec<&&str> = flags.iter().filter(|flag| !is_given(flag)).collect();
-    invocation.clone().args(missing)
+    let missing = flags.iter().filter(|flag| !has_flag(&invocation, flag)).collect_vec();
+    invocation.args(missing)
 }
 
-/// The invocation that runs only the wanted benchmarks.
-fn narrowed(harness: Harness, invocation: &Invocation, wanted: &Wanted, watch: Watch) -> Result<Invocation> {
-    let Some(filter) = wanted.benchmarks() else { return Ok(invocation.clone()) };
-    Ok(match harness {
-        Harness::Criterion | Harness::Divan => invocation.clone().args([format!("(?:{filter})")]),
-        Harness::Libtest => libtest::narrowed(invocation, &filter, watch)?,
-        Harness::Gungraun => invocation.clone(),
-    })
+fn has_flag(invocation: &Invocation, flag: &str) -> bool {
+    invocation.argv.iter().any(|given| given.to_string_lossy().split('=').next() == flag.split('=').next())
 }
 
-/// The invocation that takes one short measurement of each wanted benchmark, writing only under `scratch`.
-pub fn measuring(
-    harness: Option<Harness>,
-    invocation: &Invocation,
-    wanted: &Wanted,
-    scratch: &Path,
-    watch: Watch,
-) -> Result<Invocation> {
-    let Some(harness) = harness else { return Ok(invocation.clone()) };
-    let invocation = narrowed(harness, invocation, wanted, watch)?;
-    Ok(match harness {
-        Harness::Criterion => with_defaults(invocation, criterion::FLAGS).env("CRITERION_HOME", scratch),
-        Harness::Divan => with_defaults(invocation, divan::FLAGS),
-        Harness::Gungraun => with_defaults(invocation, gungraun::FLAGS).env("GUNGRAUN_HOME", scratch),
-        Harness::Libtest => with_defaults(invocation, &["--bench"]),
-    })
-}
-
-/// The invocation that runs each benchmark's body once, so that the work done does not depend on the speed.
-pub fn single_pass(
-    harness: Option<Harness>,
-    invocation: &Invocation,
-    wanted: &Wanted,
-    watch: Watch,
-) -> Result<Invocation> {
-    let Some(harness) = harness else { return Ok(invocation.clone()) };
-    let mut invocation = narrowed(harness, invocation, wanted, watch)?;
-    invocation.argv.retain(|argument| argument != "--bench");
-    Ok(invocation)
-}
-
-/// The benchmarks' results. Any program may print libtest's lines, as the `bencher` crate does.
-pub fn read(harness: Option<Harness>, stdout: &str, scratch: &Path) -> Result<Vec<Reading>, String> {
-    match harness {
-        Some(Harness::Criterion) => criterion::read(scratch),
-        Some(Harness::Gungraun) => gungraun::read(stdout),
-        Some(Harness::Divan | Harness::Libtest) | None => Ok([divan::read(stdout)?, libtest::read(stdout)?].concat()),
+impl Benchmarks<'_> {
+    /// Whether the user's arguments pick benchmarks. A harness takes one filter, or runs what any of several matches.
+    fn has_own_filter(&self) -> bool {
+        let takes_value = |word: &str| word.starts_with('-') && !word.contains('=') && !SWITCHES.contains(&word);
+        let mut words = std::iter::once("").chain(self.arguments.iter().map(String::as_str)).tuple_windows();
+        words.any(|(before, word)| word == "--exact" || !word.starts_with('-') && !takes_value(before))
     }
+
+    /// The invocation that runs only what `filter` matches, if the harness can be told.
+    fn narrowed_to(&self, filter: &Regex) -> Result<Option<Invocation>> {
+        let with = |filter: &str| Some(self.invocation.clone().args([format!("(?:{filter})")]));
+        Ok(match self.harness {
+            _ if self.has_own_filter() => None,
+            Some(Harness::Divan) if filter.as_str().contains("t=") => None,
+            Some(Harness::Criterion { .. } | Harness::Divan) if !filter.as_str().contains('#') => with(filter.as_str()),
+            Some(Harness::Libtest) => Some(libtest::narrowed(self.invocation, filter, self.watch)?),
+            _ => None,
+        })
+    }
+
+    fn narrowed(&self) -> Result<Option<Invocation>> {
+        self.filter.as_ref().map_or(Ok(Some(self.invocation.clone())), |filter| self.narrowed_to(filter))
+    }
+
+    /// Takes one short measurement of each wanted benchmark, and perhaps of others.
+    pub fn measure(&self) -> Result<Attempt<(Finished, Vec<Reading>)>> {
+        let scratch = tempfile::tempdir().at("the temporary folder")?;
+        let narrowed = self.narrowed()?.unwrap_or_else(|| self.invocation.clone());
+        let invocation = match self.harness {
+            Some(Harness::Divan) => return self.measure_with_divan(narrowed),
+            Some(Harness::Criterion { whole_seconds }) => {
+                let flags = criterion::flags(*whole_seconds, self.arguments);
+                with_defaults(narrowed, &flags).env("CRITERION_HOME", scratch.path())
+            }
+            Some(Harness::Gungraun) => with_defaults(narrowed, gungraun::FLAGS).env("GUNGRAUN_HOME", scratch.path()),
+            Some(Harness::Libtest) => with_defaults(narrowed, &["--bench"]),
+            Some(Harness::Unread(_)) | None => narrowed,
+        };
+        self.run(&invocation, |finished| read(self.harness, &finished.stdout, &finished.stderr, scratch.path()))
+    }
+
+    fn run<T>(
+        &self,
+        invocation: &Invocation,
+        read: impl FnOnce(&Finished) -> Result<T, String>,
+    ) -> Result<Attempt<(Finished, T)>> {
+        Ok(invocation.run(self.watch)?.succeeded().and_then(|finished| match read(&finished) {
+            Ok(found) => Ok((finished, found)),
+            Err(reason) => Err(finished.failure(Stage::Run, reason)),
+        }))
+    }
+
+    /// Divan has no warm-up, so a benchmark whose first call used up its time runs again with more.
+    fn measure_with_divan(&self, narrowed: Invocation) -> Result<Attempt<(Finished, Vec<Reading>)>> {
+        let may_limit = !has_flag(&narrowed, "--max-time") && narrowed.variable("DIVAN_MAX_TIME").is_none();
+        let run = |invocation: Invocation, seconds: f64| {
+            let limit = may_limit.then(|| format!("--max-time={seconds}"));
+            self.run(&with_defaults(invocation, divan::FLAGS).args(limit), |finished| divan::read(&finished.stdout))
+        };
+        let (finished, mut leaves) = match run(narrowed.clone(), divan::MAX_TIME)? {
+            Ok(first) => first,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        // Where no sample is slow, the time went into making inputs, and only the whole run bounds that.
+        let first_call =
+            |slowest: f64| if slowest > divan::MAX_TIME / 3.0 { slowest } else { finished.usage.wall.as_secs_f64() };
+        let longest = leaves.iter().filter_map(|leaf| leaf.too_slow.map(first_call)).reduce(f64::max);
+        if let Some(longest) = longest.filter(|_| may_limit) {
+            let short = leaves.iter().filter(|leaf| leaf.too_slow.is_some());
+            let names = short.map(|leaf| format!("^{}$", regex::escape(without_threads(&leaf.reading.name)))).join("|");
+            let only_those = Regex::new(&names).map_or(Ok(None), |names| self.narrowed_to(&names))?;
+            match run(only_those.unwrap_or(narrowed), divan::MAX_TIME + 3.0 * longest)? {
+                Ok((_, mut again)) => {
+                    for leaf in leaves.iter_mut().filter(|leaf| leaf.too_slow.is_some()) {
+                        if let Some(place) = again.iter().position(|other| other.reading.name == leaf.reading.name) {
+                            *leaf = again.remove(place);
+                        }
+                    }
+                }
+                Err(failure) => return Ok(Err(failure)),
+            }
+        }
+        Ok(Ok((finished, leaves.into_iter().map(|leaf| leaf.reading).collect())))
+    }
+
+    /// The invocation that runs each benchmark's body once, so that the work done does not depend on the speed.
+    pub fn single_pass(&self, metric: &str) -> Result<Invocation> {
+        let harness = match self.harness {
+            None => return Ok(self.invocation.clone()),
+            Some(Harness::Gungraun) => {
+                refuse!("Gungraun runs its benchmarks under Valgrind, so `{metric}` would be Valgrind's")
+            }
+            Some(Harness::Unread(name)) => refuse!(
+                "`{metric}` would be that of the harness `{name}`, which cannot be told to run each benchmark once"
+            ),
+            Some(harness) => harness,
+        };
+        let Some(mut invocation) = self.narrowed()? else {
+            refuse!(
+                "`{metric}` is taken from one pass over the chosen benchmarks, and the harness cannot be given this choice; use one filter that it understands, either --filter or its own"
+            );
+        };
+        invocation.argv.retain(|argument| argument != "--bench");
+        Ok(match harness {
+            // Without a home it would start `cargo metadata` to find one. It writes nothing in this mode.
+            Harness::Criterion { .. } => {
+                with_defaults(invocation, &["--test"]).env("CRITERION_HOME", std::env::temp_dir())
+            }
+            _ => invocation,
+        })
+    }
+}
+
+/// The benchmarks' results. Any program may print those of a harness, as `cargo bench` or the `bencher` crate does.
+pub fn read(harness: Option<&Harness>, stdout: &str, stderr: &str, scratch: &Path) -> Result<Vec<Reading>, String> {
+    static COLOUR: std::sync::LazyLock<Regex> =
+        std::sync::LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("it is valid"));
+    let stdout = &*COLOUR.replace_all(stdout, "");
+    if harness == Some(&Harness::Gungraun) {
+        return gungraun::read(stdout);
+    }
+    let of_divan = divan::read(stdout)?.into_iter().map(|leaf| leaf.reading).collect();
+    Ok([criterion::read(stdout, stderr, scratch)?, of_divan, libtest::read(stdout)?].concat())
 }

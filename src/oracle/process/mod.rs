@@ -13,15 +13,19 @@ use std::ffi::OsString;
 use std::io::{PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 /// A command, where it runs, and what it adds to the environment.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Invocation {
     pub argv: Vec<OsString>,
     pub dir: PathBuf,
-    pub env: Vec<(OsString, OsString)>,
+    /// In order. A variable with no value is removed.
+    pub env: Environment,
 }
+
+/// Changes to our own environment.
+pub type Environment = Vec<(OsString, Option<OsString>)>;
 
 impl Invocation {
     pub fn new(dir: &Path, argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
@@ -38,13 +42,30 @@ impl Invocation {
     }
 
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        self.env.push((name.into(), value.into()));
+        self.env.push((name.into(), Some(value.into())));
         self
     }
 
-    /// The standard output of a quick command that must succeed.
+    pub fn without<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        self.env.extend(names.into_iter().map(|name| (name.into(), None)));
+        self
+    }
+
+    /// Starts from this environment. The invocation's own variables win.
+    pub fn within(mut self, environment: &Environment) -> Self {
+        self.env.splice(..0, environment.iter().cloned());
+        self
+    }
+
+    /// The value that the command would see.
+    pub fn variable(&self, name: impl AsRef<std::ffi::OsStr>) -> Option<OsString> {
+        let own = self.env.iter().rfind(|(other, _)| other == name.as_ref());
+        own.map_or_else(|| std::env::var_os(name), |(_, value)| value.clone())
+    }
+
+    /// The standard output of a quick command that must succeed. It runs past the deadline too.
     pub fn read(&self) -> Result<String> {
-        let finished = self.run(Watch::default())?;
+        let finished = self.supervised(Watch::default())?;
         match finished.usage.end {
             End::Code(0) => Ok(finished.stdout),
             _ => Err(Error::Input(
@@ -57,15 +78,20 @@ impl Invocation {
     pub fn run(&self, watch: Watch) -> Result<Finished> {
         let left = DEADLINE.get().map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let cut_short = left.is_some_and(|left| watch.timeout.is_none_or(|timeout| left < timeout));
-        let watch = if cut_short { Watch { timeout: left, ..watch } } else { watch };
+        let finished = self.supervised(if cut_short { Watch { timeout: left, ..watch } } else { watch })?;
+        if cut_short && finished.usage.end == End::Timeout { Err(Error::OutOfTime) } else { Ok(finished) }
+    }
+
+    fn supervised(&self, watch: Watch) -> Result<Finished> {
         let own = own_path()?;
         let arguments = [SUPERVISE.into(), serde_json::to_string(&watch).at(own)?.into()]
             .into_iter()
             .chain(self.argv.iter().cloned());
-        let command =
-            self.env.iter().fold(duct::cmd(own, arguments.collect::<Vec<OsString>>()), |command, (name, value)| {
-                command.env(name, value)
-            });
+        let mut command = duct::cmd(own, arguments.collect::<Vec<OsString>>());
+        // With duct, the first setting of a variable wins.
+        for (name, value) in self.env.iter().rev() {
+            command = value.as_ref().map_or_else(|| command.env_remove(name), |value| command.env(name, value));
+        }
         let command =
             command.dir(&self.dir).stdin_file(LIFELINE.0.try_clone().at(own)?).stdout_capture().stderr_capture();
         let output = command.before_spawn(supervisor::detach).unchecked().run().at(&self.dir)?;
@@ -77,9 +103,6 @@ impl Invocation {
         let Some((stderr, usage)) = report else {
             return Err(Error::Unmeasurable(format!("cannot run `{}`: {}", self.argv[0].display(), stderr.trim())));
         };
-        if cut_short && usage.end == End::Timeout {
-            return Err(Error::OutOfTime);
-        }
         Ok(Finished { usage, stdout: String::from_utf8_lossy(&output.stdout).into_owned(), stderr: stderr.to_owned() })
     }
 }
@@ -146,7 +169,7 @@ impl Finished {
     /// A failure that keeps the end of what was printed.
     pub fn failure(&self, stage: super::Stage, reason: String) -> super::Failure {
         let tail = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(200_000))..].to_owned();
-        super::Failure { stage, reason, output: tail(&self.stdout) + &tail(&self.stderr) }
+        super::Failure { output: tail(&self.stdout) + &tail(&self.stderr), ..super::Failure::new(stage, reason) }
     }
 }
 
@@ -184,6 +207,27 @@ pub fn handle_interrupts() -> std::io::Result<()> {
 
 pub fn check_interrupt() -> Result<()> {
     LIFELINE.1.lock().expect("no holder panics").as_ref().map(drop).ok_or(Error::Interrupted)
+}
+
+/// What changes whenever a file is written or replaced, even if its contents and its age are then restored.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Stamp {
+    pub changed: SystemTime,
+    inode: u64,
+    length: u64,
+}
+
+pub fn stamp(path: &Path) -> Option<Stamp> {
+    use std::os::unix::fs::MetadataExt;
+    let metadata = path.metadata().ok()?;
+    let since_epoch = Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
+    Some(Stamp { changed: SystemTime::UNIX_EPOCH + since_epoch, inode: metadata.ino(), length: metadata.len() })
+}
+
+/// Makes a folder that only its owner can enter.
+pub fn create_private(dir: &Path) -> Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir).at(dir)
 }
 
 /// Makes `link` another name for `original`.

@@ -105,7 +105,9 @@ fn instruction_counter() -> Option<ReadCounter> {
     let mut builder = perf_event::Builder::new().kind(perf_event::events::Hardware::INSTRUCTIONS);
     builder.inherit(true).enable_on_exec(true);
     let mut counter = builder.build().ok()?;
-    Some(Box::new(move || counter.read().ok().filter(|&count| count > 0)))
+    // A counter that had to share the hardware, or that some core lacks, has missed instructions.
+    let is_whole = |read: &perf_event::CountAndTime| read.count > 0 && read.time_running >= read.time_enabled;
+    Some(Box::new(move || counter.read_count_and_time().ok().filter(is_whole).map(|read| read.count)))
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -163,7 +163,15 @@ fn default_metric<'s>(sheet: &'s Sheet, taken: &[String], notes: &mut Vec<String
     let is_numeric =
         |column: &Column| column.has_number() || column.has_quantities() && (is_varied(column) || !has_plain);
     let mut numeric = sheet.columns.iter().rev().filter(|column| !taken.contains(&column.name) && is_numeric(column));
-    let Some(last) = numeric.next() else { refuse!("no column holds numbers, so none can be the metric") };
+    let last = numeric.next();
+    // A column with a limit on it may be the only measurement.
+    let limited = taken.iter().find_map(|name| sheet.column(name).ok());
+    let is_option = |column: &Column| is_switch(column) || !is_varied(column) && limited.is_some_and(is_varied);
+    if let Some(limited) = limited.filter(|_| last.is_none_or(is_option)) {
+        notes.push(format!("the metric is `{}`, the only measurement; --metric picks another", limited.name));
+        return Ok(&limited.name);
+    }
+    let Some(last) = last else { refuse!("no column holds numbers, so none can be the metric") };
     if let Some(other) = numeric.find(|other| is_varied(other) && !is_switch(other)).filter(|_| is_switch(last)) {
         refuse!(
             "the last column, `{}`, looks like an option, and `{}` like a measurement; name the metric with --metric",

@@ -28,6 +28,7 @@ pub struct Answer {
     pub pareto: Vec<(Config, Vec<f64>)>,
     pub measured: usize,
     pub reused: usize,
+    pub built: usize,
     /// Sets that the user's check rejected.
     pub rejected: usize,
     /// Whether every set that could win was measured.
@@ -103,6 +104,7 @@ impl Search<'_, '_> {
             pareto: pareto(&costs).into_iter().map(|index| points[index].clone()).collect(),
             measured: ledger.successes().count(),
             reused,
+            built: self.session.oracle.builds(),
             rejected: self.verdicts.bad.len(),
             exhaustive,
             proven: exhaustive && is_certain,

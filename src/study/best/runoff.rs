@@ -53,9 +53,8 @@ impl Runoff {
         }
         let mut rounds =
             Rounds::new(configs.to_vec(), Some(protocol.reference.clone()), stream(session.seed, "runoff", turn));
-        rounds.extend_to(ROUNDS, session.oracle)?;
-        for (series, metric) in rounds.series().iter().filter_map(|series| Some((series, ledger.metric(&series.name)?)))
-        {
+        rounds.extend_to(ROUNDS, session.oracle, None)?;
+        for (series, metric) in rounds.series().filter_map(|series| Some((series, ledger.metric(&series.name)?))) {
             let factor = convert(&series.unit, &metric.unit, &series.name)?;
             // Neighbouring runs of the finalists serve as each other's reference, and the values are today's.
             runs.extend(series.corrected(None).into_iter().map(|(config, values)| {

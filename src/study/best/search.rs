@@ -1,14 +1,14 @@
 //! The search: measure where the expected improvement is greatest, until more builds are unlikely to pay.
 
 use super::question::{Bound, Objective, Question};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Effort, Learner, Model};
 use crate::random::stream;
 use crate::space::{Config, Domain, Formula};
 use crate::stats::{extent, least};
 use crate::study::Session;
 use crate::study::cause::Verdicts;
-use crate::study::ledger::Plan;
+use crate::study::ledger::{Ledger, Plan, Record};
 use itertools::Itertools;
 use rand::RngExt;
 
@@ -23,7 +23,19 @@ const PATIENCE: usize = 3;
 /// Runs of the user's check that may go into finding out why it rejected a set.
 const VERIFICATIONS: usize = 12;
 
-pub type Verify<'a> = &'a mut dyn FnMut(&Config) -> Result<bool>;
+/// The user's check of a feature set.
+pub struct Verify<'a> {
+    /// A hash of all that decides its verdicts, under which they are kept.
+    pub id: String,
+    pub passes: &'a mut dyn FnMut(&Config) -> Result<bool>,
+}
+
+impl Verify<'_> {
+    fn ask(&mut self, ledger: &mut Ledger, config: &Config) -> Result<bool> {
+        let passed = (self.passes)(config)?;
+        ledger.append(Record::Verified { check: self.id.clone(), config: config.clone(), passed }).map(|()| passed)
+    }
+}
 
 pub struct Search<'s, 'a> {
     pub session: &'s mut Session<'a>,
@@ -33,6 +45,8 @@ pub struct Search<'s, 'a> {
     pub rule: Formula,
     pub verdicts: Verdicts,
     verify: Option<Verify<'s>>,
+    /// Whether the time ran out in the user's check, so that only sets that have passed it can win.
+    is_cut_short: bool,
     /// One for what is optimised, then one for each bound.
     learners: Vec<Learner>,
     /// Turns in a row in which no build seemed worth it.
@@ -47,8 +61,9 @@ impl<'s, 'a> Search<'s, 'a> {
             question.bounds.iter().map(|bound| bound.in_unit_of(&metrics)).collect::<Result<Vec<_>>>()?,
         );
         let learners = vec![Learner::for_search(session.space.width()); 1 + bounds.len()];
-        Ok(Search {
+        let mut search = Search {
             idle: 0,
+            is_cut_short: false,
             session,
             objectives,
             bounds,
@@ -56,7 +71,32 @@ impl<'s, 'a> Search<'s, 'a> {
             verdicts: Verdicts::default(),
             verify,
             learners,
-        })
+        };
+        search.recall_verdicts().map(|()| search)
+    }
+
+    /// Takes over what the user's check said in earlier runs.
+    fn recall_verdicts(&mut self) -> Result<()> {
+        let (ledger, Some(verify)) = (&self.session.ledger, &self.verify) else { return Ok(()) };
+        let with = |verdict: bool| {
+            ledger
+                .verified(&verify.id)
+                .filter(|(_, passed)| **passed == verdict)
+                .map(|(config, _)| config.clone())
+                .collect_vec()
+        };
+        let (good, bad) = (with(true), with(false));
+        // A check that rejected everything may have lacked a server or a tool, so it gets another chance.
+        if good.is_empty() && (bad.len() > VERIFICATIONS || ledger.successes().all(|config| bad.contains(config))) {
+            return Ok(());
+        }
+        self.verdicts = Verdicts { good, bad: bad.clone() };
+        for config in &bad {
+            if self.rule.holds(config) {
+                self.rule_out(config, 0)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn region(&self) -> Result<Domain> {
@@ -72,7 +112,8 @@ impl<'s, 'a> Search<'s, 'a> {
         let eligible = objective
             .data(ledger)
             .into_iter()
-            .filter(|(config, _)| self.rule.holds(config) && within(config) && !self.verdicts.bad.contains(config));
+            .filter(|(config, _)| self.rule.holds(config) && within(config) && !self.verdicts.bad.contains(config))
+            .filter(|(config, _)| !self.is_cut_short || self.verdicts.good.contains(config));
         let distance = |config: &Config| config.distance(&self.session.space.defaults);
         eligible
             .sorted_by(|a, b| {
@@ -83,22 +124,28 @@ impl<'s, 'a> Search<'s, 'a> {
 
     /// Whether the user's check passes. If not, whatever it seems to object to is ruled out as well.
     pub fn is_verified(&mut self, config: &Config) -> Result<bool> {
-        let region = self.region()?;
         let Some(verify) = &mut self.verify else { return Ok(true) };
         if self.verdicts.good.contains(config) || self.verdicts.bad.contains(config) {
             return Ok(self.verdicts.good.contains(config));
         }
-        if verify(config)? {
-            self.verdicts.good.push(config.clone());
-            return Ok(true);
-        }
-        self.verdicts.bad.push(config.clone());
-        let cause = self.verdicts.explain(&region, config, VERIFICATIONS, |config| verify(config).map(Some))?;
+        let result = verify.ask(&mut self.session.ledger, config).and_then(|passed| {
+            if passed { &mut self.verdicts.good } else { &mut self.verdicts.bad }.push(config.clone());
+            if passed { Ok(true) } else { self.rule_out(config, VERIFICATIONS).map(|()| false) }
+        });
+        self.is_cut_short |= matches!(result, Err(Error::OutOfTime));
+        result.or_else(|error| if matches!(error, Error::OutOfTime) { Ok(false) } else { Err(error) })
+    }
+
+    /// Rules out what the user's check seems to object to in a set, after at most `checks` more runs of it.
+    fn rule_out(&mut self, rejected: &Config, checks: usize) -> Result<()> {
+        let region = self.region()?;
+        let (ledger, Some(verify)) = (&mut self.session.ledger, &mut self.verify) else { return Ok(()) };
+        let cause = self.verdicts.explain(&region, rejected, checks, |config| verify.ask(ledger, config).map(Some))?;
         // Where nothing has passed yet, a few failures do not show that nothing will.
         if cause.confirmed && (!cause.literals.is_empty() || self.verdicts.bad.len() > VERIFICATIONS) {
             self.rule = Formula::All(vec![self.rule.clone(), !Formula::all_of(&cause.literals)]);
         }
-        Ok(false)
+        Ok(())
     }
 
     /// The best measured configuration that passes the user's check.

@@ -1,28 +1,16 @@
-//! From a suspect to a failure: confirming it on fresh runs, and shrinking it to the features to blame.
+//! From a suspect to a failure: confirming it on fresh runs.
 
 use super::comparison::sides;
-use super::{Comparison, Gate, Harm, MOST_ROUNDS, PICKS, Pair, Policy, Regression};
+use super::{Gate, Harm, MOST_ROUNDS, PICKS, Pair, Regression, lacks};
 use crate::certificate::signs::mostly_true;
 use crate::error::Result;
-use crate::oracle::Stage;
+use crate::oracle::{Reading, Stage};
 use crate::study::Status;
-use crate::study::cause::Verdicts;
 use itertools::Itertools;
 
 const MOST_REGRESSIONS: usize = 3;
 /// Suspects that one batch may send to fresh runs.
 const MOST_SUSPECTS: usize = 6;
-/// Shrinking may bring the configurations compared to this many more than a pass needs, and always gets the fewest.
-const BEYOND_A_PASS: usize = 18;
-const FEWEST_CHECKS: usize = 8;
-const MOST_CHECKS: usize = 32;
-
-/// Whether a comparison is free of this harm: `None` where it cannot tell. No metric stands for breakage.
-fn is_unharmed(comparison: &Comparison, metric: Option<&String>, policy: &Policy) -> Option<bool> {
-    let Some(metric) = metric else { return comparison.has_base().then(|| comparison.works()) };
-    let excess = comparison.excesses(policy).find(|(name, _)| *name == metric);
-    excess.map(|(_, excess)| excess <= 0.0).or(comparison.same_program.then_some(true))
-}
 
 impl Gate<'_> {
     /// Adds the regressions that the comparisons so far point to, and that fresh runs confirm.
@@ -39,7 +27,10 @@ impl Gate<'_> {
                 Harm::Worse { metric: name, .. } => metric.as_ref() == Some(name),
                 Harm::Broken(_) => metric.is_none(),
             };
-            let explained = found.iter().filter(same_kind).any(|regression| pair[0].meets(&regression.when));
+            let explained = found
+                .iter()
+                .filter(same_kind)
+                .any(|regression| regression.when.as_ref().is_none_or(|when| pair[0].meets(when)));
             if explained || self.examined.contains(&(pair.clone(), metric.clone())) {
                 continue;
             } else if found.len() == MOST_REGRESSIONS || self.examined.len() - start == MOST_SUSPECTS {
@@ -48,10 +39,9 @@ impl Gate<'_> {
             self.examined.push((pair.clone(), metric.clone()));
             if let Some(harm) = self.confirm(&pair, metric.as_ref(), found.len())? {
                 // It stands even if the time runs out while it is shrunk.
-                let whole = (0..self.domain.width()).map(|option| (option, pair[0].has(option))).collect();
-                found.push(Regression { pair: pair.clone(), harm, when: whole });
+                found.push(Regression { pair: pair.clone(), harm, when: None });
                 let last = found.len() - 1;
-                found[last].when = self.shrink(&pair, metric.as_ref(), if last == 0 { FEWEST_CHECKS } else { 0 })?;
+                found[last].when = self.shrink(&pair, metric.as_ref(), last == 0)?;
             } else {
                 self.acquit(&pair)?;
                 runs_after_all |= metric.is_none();
@@ -97,11 +87,15 @@ impl Gate<'_> {
 
     /// Where both revisions fail alike, either is as likely as the other to be the one that fails in a round.
     fn confirm_breakage(&mut self, pair: &Pair, alpha: f64) -> Result<Option<Harm>> {
-        let mut only_new_failed = Vec::new();
+        let (lost, mut only_new_failed) = (self.lost_metrics(&self.comparisons[pair]), Vec::new());
+        let first_lost =
+            |readings: Vec<Reading>| lost.iter().find(|name| readings.iter().all(|reading| reading.name != **name));
         for _ in 0..MOST_ROUNDS / 5 {
             let mut failures = [None, None];
             for side in sides(&mut self.random) {
-                failures[side] = self.oracles[side].run(&pair[side])?.err();
+                failures[side] = self.oracles[side]
+                    .run(&pair[side])?
+                    .map_or_else(Some, |readings| first_lost(readings).map(|name| lacks(name)));
             }
             match failures {
                 [None, Some(failure)] => {
@@ -124,30 +118,5 @@ impl Gate<'_> {
         comparison.failures[1].take_if(|failure| failure.stage > Stage::Link);
         (self.sink)(pair, comparison)?;
         self.compare(std::slice::from_ref(pair), MOST_ROUNDS / 5)
-    }
-
-    fn shrink(&mut self, pair: &Pair, metric: Option<&String>, fewest: usize) -> Result<Vec<crate::space::Literal>> {
-        let mut verdicts = Verdicts { good: vec![], bad: vec![pair[0].clone()] };
-        for (other, comparison) in self.comparisons.iter().filter(|(other, _)| other[0] != pair[0]) {
-            if let Some(good) = is_unharmed(comparison, metric, &self.policy) {
-                if good { &mut verdicts.good } else { &mut verdicts.bad }.push(other[0].clone());
-            }
-        }
-        let spent = self.comparisons.len();
-        let checks = (self.needed() + BEYOND_A_PASS)
-            .saturating_sub(spent)
-            .clamp(fewest, MOST_CHECKS)
-            .min(self.budget.saturating_sub(spent));
-        let cause = verdicts.explain(&self.domain.clone(), &pair[0], checks, |config| {
-            let Some(probe) = self.pair(config) else { return Ok(None) };
-            (self.watcher)(Status {
-                tried: self.comparisons.len(),
-                expected: spent + checks,
-                note: "finding the features to blame".into(),
-            });
-            self.compare(std::slice::from_ref(&probe), MOST_ROUNDS / 5)?;
-            Ok(is_unharmed(&self.comparisons[&probe], metric, &self.policy))
-        })?;
-        Ok(cause.literals)
     }
 }

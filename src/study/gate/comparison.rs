@@ -8,6 +8,7 @@ use crate::random::Random;
 use crate::space::Config;
 use crate::stats::median;
 use crate::units::convert;
+use itertools::Itertools;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
@@ -67,6 +68,13 @@ impl Samples {
         median(self.pairs.iter().map(|&pair| Samples::worsening(pair, sign)))
     }
 
+    /// The round with the median change, so that the two values and the change between them agree.
+    pub fn typical_round(&self) -> [f64; 2] {
+        let by_change =
+            self.pairs.iter().sorted_by(|a, b| Samples::worsening(**a, 1.0).total_cmp(&Samples::worsening(**b, 1.0)));
+        by_change.copied().nth(self.pairs.len() / 2).unwrap_or_default()
+    }
+
     pub fn medians(&self) -> [f64; 2] {
         [0, 1].map(|side| median(self.pairs.iter().map(|pair| pair[side])))
     }
@@ -101,7 +109,8 @@ impl Comparison {
 
     fn add(&mut self, [base, new]: [Vec<Reading>; 2], once: bool, policy: &Policy) -> Result<()> {
         let lacks = |readings: &[Reading], name: &String| !readings.iter().any(|reading| reading.name == *name);
-        self.unmatched[1].extend(new.iter().map(|reading| &reading.name).filter(|name| lacks(&base, name)).cloned());
+        let wanted = new.iter().map(|reading| &reading.name).filter(|name| !policy.unwanted.contains(name));
+        self.unmatched[1].extend(wanted.filter(|name| lacks(&base, name)).cloned());
         for Reading { name, unit, value, imprecision } in
             base.into_iter().filter(|reading| !policy.unwanted.contains(&reading.name))
         {
@@ -164,6 +173,20 @@ impl Comparison {
     /// The new revision's failure, where the base worked.
     pub fn breakage(&self) -> Option<&Failure> {
         self.failures[1].as_ref().filter(|_| self.failures[0].is_none())
+    }
+
+    /// The metrics that the base gave, and the new revision never did.
+    pub fn missing(&self) -> impl Iterator<Item = &String> {
+        self.unmatched[0].iter().filter(|name| !self.metrics.contains_key(*name))
+    }
+
+    /// Forgets the failures that may have passed since an earlier run. Says whether anything is left.
+    pub fn forget_passing_failures(&mut self) -> bool {
+        let has_passing = self.failures.iter().flatten().any(|failure| !failure.lasting);
+        if has_passing {
+            self.failures = [None, None];
+        }
+        !has_passing || self.rounds > 0
     }
 
     /// Whether the base has yet to show that it runs, where the new revision does not build.

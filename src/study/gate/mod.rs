@@ -2,26 +2,32 @@
 
 mod blame;
 mod comparison;
+mod draws;
 mod outcome;
 mod policy;
+mod resume;
+mod shrink;
 
 pub use comparison::{Comparison, Pair, Samples};
 pub use outcome::{Harm, Outcome, Regression, Verdict};
 pub use policy::Policy;
+pub use resume::Comparisons;
 
-use super::ledger::{Ledger, Plan};
+use super::ledger::Ledger;
 use super::session::HOPELESS;
 use super::{Limit, Status};
 use crate::certificate::signs::clean_draws_needed;
 use crate::error::{Error, Result};
 use crate::model::{Effort, Learner};
-use crate::oracle::Oracle;
+use crate::oracle::{Attempt, Failure, Oracle, Prepared, Stage};
 use crate::random::{Random, stream};
 use crate::space::{Config, Domain, Space};
 use crate::stats::extent;
+use draws::Draws;
 use itertools::Itertools;
 use rand::seq::SliceRandom;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 const BATCH: usize = 8;
 /// Rounds after which a draw that noise keeps open is given up, and how many such draws end the gate.
@@ -30,6 +36,8 @@ const MOST_UNSETTLED: usize = 3;
 /// After the draws, the model picks up to this many configurations that have this chance of having regressed.
 const PICKS: usize = 9;
 const WORTH_A_PICK: f64 = 0.002;
+/// A comparison is stored whole, so quick rounds are stored only this often.
+const BETWEEN_SAVES: Duration = Duration::from_secs(1);
 
 type Sink<'a> = Box<dyn FnMut(&Pair, &Comparison) -> Result<()> + 'a>;
 
@@ -41,14 +49,18 @@ pub struct Gate<'a> {
     pub domain: Domain,
     /// Whether each revision's defaults are compared too.
     pub with_defaults: bool,
+    /// Whether a metric that the new revision gives nowhere counts as removed on purpose.
+    pub may_remove_metrics: bool,
     pub policy: Policy,
     pub seed: u64,
     pub budget: usize,
-    pub comparisons: BTreeMap<Pair, Comparison>,
+    pub comparisons: Comparisons,
     /// Is told of each comparison whenever it has grown.
     pub sink: Sink<'a>,
     pub watcher: Box<dyn FnMut(Status) + 'a>,
     random: Random,
+    /// What built on the base, and the rules that follow from what did not.
+    on_base: Ledger,
     /// Suspects that fresh runs were spent on, each with its metric unless it broke.
     examined: Vec<(Pair, Option<String>)>,
 }
@@ -58,6 +70,8 @@ impl<'a> Gate<'a> {
         Gate {
             domain: spaces[0].domain.clone(),
             with_defaults: !spaces[0].is_table(),
+            may_remove_metrics: true,
+            on_base: Ledger::new(&spaces[0].domain),
             spaces,
             oracles,
             policy,
@@ -91,13 +105,8 @@ impl<'a> Gate<'a> {
         clean_draws_needed(self.policy.share, self.policy.delta, alpha)
     }
 
-    /// Uniform draws without replacement, which the seed alone fixes, and how many more the new revision does not have.
-    fn draws(&self, count: usize) -> (Vec<Pair>, usize) {
-        let mut plan = Plan { seed: self.seed, ..Plan::default() };
-        Ledger::new(&self.domain).draw(&mut plan, count);
-        let pairs = plan.drawn.iter().filter_map(|config| self.pair(config)).collect_vec();
-        let absent = plan.drawn.len() - pairs.len();
-        (pairs, absent)
+    fn most_draws(&self) -> usize {
+        self.budget.min(16 * self.needed())
     }
 
     fn defaults(&self) -> Option<Pair> {
@@ -108,7 +117,7 @@ impl<'a> Gate<'a> {
     /// Builds both sides of each pair.
     fn begin(&mut self, pairs: &[Pair]) -> Result<Vec<Comparison>> {
         let [base, new] = [0, 1].map(|side| pairs.iter().map(|pair| pair[side].clone()).collect_vec());
-        let built = self.oracles[0].prepare(&base)?.into_iter().zip(self.oracles[1].prepare(&new)?);
+        let built = prepare(self.oracles[0], &base)?.into_iter().zip(prepare(self.oracles[1], &new)?);
         let mut begun: Vec<Comparison> =
             built.map(|(base, new)| Comparison::begin([base, new], &self.policy)).try_collect()?;
         for (comparison, base) in begun.iter_mut().zip(&base).filter(|(comparison, _)| comparison.needs_base_run()) {
@@ -132,10 +141,26 @@ impl<'a> Gate<'a> {
                 (self.comparisons.get(&pair).cloned().filter(|_| begun.works()).unwrap_or(begun), pair)
             })
             .collect_vec();
+        // The rounds that are done stand even if the time runs out in a later one.
+        let result = self.run_rounds(&mut batch, most_rounds);
+        for (comparison, pair) in batch {
+            (self.sink)(&pair, &comparison)?;
+            self.comparisons.insert(pair, comparison);
+        }
+        self.mark_lost_metrics();
+        result
+    }
+
+    fn run_rounds(&mut self, batch: &mut [(Comparison, Pair)], most_rounds: usize) -> Result<()> {
+        let mut saved = Instant::now();
         for _ in 0..most_rounds {
             batch.shuffle(&mut self.random);
             for (comparison, pair) in batch.iter_mut().filter(|(comparison, _)| comparison.wants_round(&self.policy)) {
                 comparison.run_round(&mut self.oracles, pair, &self.policy, &mut self.random)?;
+                if saved.elapsed() >= BETWEEN_SAVES {
+                    (self.sink)(pair, comparison)?;
+                    saved = Instant::now();
+                }
             }
             // A clear suspect is worth more than settling its neighbours.
             let alarming = |comparison: &Comparison| {
@@ -147,16 +172,32 @@ impl<'a> Gate<'a> {
                 break;
             }
         }
-        for (comparison, pair) in batch {
-            (self.sink)(&pair, &comparison)?;
-            self.comparisons.insert(pair, comparison);
-        }
         Ok(())
+    }
+
+    /// The metrics that a comparison lacks on the new side, though the new revision has them elsewhere.
+    fn lost_metrics(&self, comparison: &Comparison) -> BTreeSet<String> {
+        let still_exists = |name: &&String| {
+            let has_it = |other: &Comparison| other.metrics.contains_key(*name) || other.unmatched[1].contains(*name);
+            !self.may_remove_metrics || self.comparisons.values().any(has_it)
+        };
+        comparison.missing().filter(still_exists).cloned().collect()
+    }
+
+    /// A metric that is lost under some features could hide any slowdown, so it counts as a failure there.
+    fn mark_lost_metrics(&mut self) {
+        let working = self.comparisons.iter().filter(|(_, comparison)| comparison.works());
+        let lost =
+            working.filter_map(|(pair, comparison)| Some((pair.clone(), self.lost_metrics(comparison).pop_first()?)));
+        for (pair, name) in lost.collect_vec() {
+            self.comparisons.entry(pair).and_modify(|comparison| comparison.failures[1] = Some(lacks(&name)));
+        }
     }
 
     /// Compares share `index` of `shards` of the first `count` draws, for a later run to judge.
     pub fn measure_share(mut self, index: usize, shards: usize, count: usize) -> Result<usize> {
-        let draws = self.draws(count).0.into_iter().skip(index).step_by(shards);
+        self.on_base = Ledger::new(&self.domain);
+        let draws = self.draws(count, self.seed).pairs.into_iter().skip(index).step_by(shards);
         let share = self.defaults().filter(|_| index == 0).into_iter().chain(draws).collect_vec();
         for (done, batch) in share.chunks(BATCH).enumerate() {
             (self.watcher)(Status {
@@ -171,12 +212,14 @@ impl<'a> Gate<'a> {
 
     pub fn judge(mut self) -> Result<Outcome> {
         let needed = self.needed();
-        let (draws, absent) = self.draws(self.budget.min(16 * needed));
+        self.on_base = Ledger::new(&self.domain);
+        let mut draws = self.draws(self.most_draws(), self.seed);
         let mut regressions = Vec::new();
-        let limit = match self.look(&draws, needed, &mut regressions) {
+        let limit = match self.look(&mut draws, needed, &mut regressions) {
             Err(Error::OutOfTime) => Some(Limit::Time),
             result => result.map(|()| None)?,
         };
+        let Draws { pairs: draws, absent, is_whole } = draws;
         let (clean, mut unsettled, reached) = self.count(&draws, needed);
         let defaults = self.defaults().filter(|pair| !draws[..reached].contains(pair));
         let defaults = defaults.and_then(|pair| self.comparisons.get(&pair));
@@ -193,7 +236,7 @@ impl<'a> Gate<'a> {
                 cause.as_deref().unwrap_or("the revisions have no configuration or no metric in common")
             )));
         }
-        let exhaustive = (reached + absent) as f64 >= self.domain.count();
+        let exhaustive = is_whole && reached == draws.len();
         let passes = limit.is_none() && unsettled == 0 && clean > 0 && (clean >= needed || exhaustive);
         let verdict = if !regressions.is_empty() {
             Verdict::Regressed
@@ -211,7 +254,9 @@ impl<'a> Gate<'a> {
             unsettled,
             needed,
             exhaustive,
-            absent: absent as f64 / (draws.len() + absent) as f64,
+            absent,
+            unbuildable: self.on_base.rules().to_vec(),
+            built: self.oracles.iter().map(|oracle| oracle.builds()).sum(),
             limit,
         })
     }
@@ -232,27 +277,31 @@ impl<'a> Gate<'a> {
         (clean, others, reached)
     }
 
-    fn look(&mut self, draws: &[Pair], needed: usize, regressions: &mut Vec<Regression>) -> Result<()> {
+    fn look(&mut self, draws: &mut Draws, needed: usize, regressions: &mut Vec<Regression>) -> Result<()> {
+        self.mark_lost_metrics();
         let mut batch = Vec::from_iter(self.defaults());
-        let mut done = 0;
+        let mut taken: Vec<Pair> = Vec::new();
         loop {
-            let (clean, others, _) = self.count(&draws[..done], needed);
+            let done = draws.pairs.iter().take_while(|pair| taken.contains(pair)).count();
+            let (clean, others, _) = self.count(&draws.pairs[..done], needed);
             (self.watcher)(Status {
                 tried: clean + others,
-                expected: needed.min(draws.len()),
+                expected: needed.min(draws.pairs.len()),
                 note: format!("{clean} clean"),
             });
             let is_hopeless = done >= HOPELESS && clean + others == 0;
-            let room = self.budget.saturating_sub(done + usize::from(self.defaults().is_some()));
-            let more = (needed - clean - others).min(BATCH).min(draws.len() - done).min(room);
-            batch.extend_from_slice(&draws[done..done + more]);
-            done += more;
+            let room = self.budget.saturating_sub(taken.len() + usize::from(self.defaults().is_some()));
+            let more =
+                &draws.pairs[done..][..(needed - clean - others).min(BATCH).min(draws.pairs.len() - done).min(room)];
+            batch.extend_from_slice(more);
+            taken.extend_from_slice(more);
             if others >= MOST_UNSETTLED || is_hopeless {
                 return Ok(());
             } else if batch.is_empty() {
                 break;
             }
-            self.compare(&std::mem::take(&mut batch), MOST_ROUNDS)?;
+            self.compare(&batch, MOST_ROUNDS)?;
+            self.avoid_unbuildable(&std::mem::take(&mut batch), draws)?;
             self.blame(regressions)?;
             if !regressions.is_empty() {
                 return Ok(());
@@ -280,12 +329,31 @@ impl<'a> Gate<'a> {
             .filter(|(_, excess)| excess.is_finite())
             .collect_vec();
         let model = (!data.is_empty()).then(|| Learner::new(self.domain.width()).fit(&data, Effort::Quick))?;
-        let survey = self.domain.survey(4096, &mut stream(self.seed, "suspects", data.len()));
+        let domain = self.on_base.domain();
+        let survey = domain.survey(4096, &mut stream(self.seed, "suspects", data.len()));
         let is_new = |config: &Config| self.pair(config).is_some_and(|pair| !self.comparisons.contains_key(&pair));
         let chance = |configs: &[Config]| model.chance(configs, 0.0, false);
-        self.domain
+        domain
             .maximise(survey, is_new, chance)
             .filter(|(_, chance)| *chance >= WORTH_A_PICK)
             .and_then(|(config, _)| self.pair(&config))
     }
+}
+
+/// Builds one side, and adds the readings that one run settles.
+fn prepare(oracle: &mut dyn Oracle, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
+    let mut attempts = oracle.prepare(configs)?;
+    for (attempt, config) in attempts.iter_mut().zip(configs) {
+        if let Ok(prepared) = attempt {
+            match oracle.run_once(config)? {
+                Ok(readings) => prepared.readings.extend(readings),
+                Err(failure) => *attempt = Err(failure),
+            }
+        }
+    }
+    Ok(attempts)
+}
+
+fn lacks(metric: &str) -> Failure {
+    Failure::new(Stage::Run, format!("it gives no `{metric}`"))
 }

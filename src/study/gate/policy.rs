@@ -3,7 +3,7 @@
 use crate::metric::HigherIsBetter;
 use std::collections::BTreeMap;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct Policy {
     /// The share by which a metric may get worse, and exceptions by metric.
     pub threshold: f64,

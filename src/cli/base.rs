@@ -1,0 +1,97 @@
+//! The base of a gate, set up so that it differs from the working tree only in the change.
+
+use super::oracles::Side;
+use super::subject::Subject;
+use crate::error::{At, Error, Result, refuse};
+use crate::inputs::mentions;
+use crate::oracle::checkout::Checkout;
+use crate::oracle::setup::SetupLog;
+use crate::report::progress::Volume;
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
+
+pub struct Base {
+    pub subject: Subject,
+    /// A table has none.
+    pub checkout: Option<Checkout>,
+}
+
+/// Where a path leads, though its last parts may not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    let existing = path.ancestors().find_map(|dir| Some(dir.canonicalize().ok()?.join(path.strip_prefix(dir).ok()?)));
+    existing.unwrap_or_else(|| path.into()).components().collect()
+}
+
+impl Base {
+    pub fn of_table(table: &Path, new: &Subject, volume: Volume) -> Result<Base> {
+        let mut settings = new.settings.clone();
+        settings.subject.table = Some(table.into());
+        Ok(Base { subject: Subject::open(settings, &[], volume)?, checkout: None })
+    }
+
+    /// Also gives `new` a temporary folder of its own.
+    pub fn of_revision(revision: &str, new: &mut Subject) -> Result<Base> {
+        let work_dir = new.project().map_or(Ok(new.root.clone()), |project| project.work_dir())?;
+        let checkout = Checkout::create(&new.root, revision, &work_dir)?;
+        check_command(new, &checkout)?;
+        if let Some(project) = new.project() {
+            let lockfile = checkout.counterpart(project.workspace_root()).join("Cargo.lock");
+            if !lockfile.exists() && lockfile.with_file_name("Cargo.toml").exists() {
+                std::fs::copy(project.lockfile(), &lockfile).at(&lockfile)?;
+            }
+        }
+        let [of_base, of_new] = checkout.environments(&new.root)?;
+        let subject = new
+            .elsewhere(&checkout, &of_base)
+            .map_err(|error| Error::Input(format!("in the base, {revision}: {error}")))?;
+        new.set_environment(of_new);
+        Ok(Base { subject, checkout: Some(checkout) })
+    }
+
+    /// The base's side, and the new revision's.
+    pub fn sides(&self, new: &Subject) -> [Side; 2] {
+        let named = |subject: &Subject| {
+            let named = subject.shell_mentions().flat_map(|named| [named.paths, named.written].concat()).collect_vec();
+            let in_scripts = named.iter().map(|script| mentions::in_file(&subject.root, script, &subject.environment));
+            let in_scripts = in_scripts.flat_map(|named| [named.paths, named.written].concat()).collect_vec();
+            named.iter().chain(&in_scripts).map(|path| resolved(path)).unique().collect_vec()
+        };
+        let of_base = named(&self.subject);
+        let is_shared = |path: &PathBuf| of_base.contains(path) && !new.root.starts_with(path);
+        let setups = SetupLog::new(named(new).into_iter().filter(is_shared).collect());
+        // A program may read any file, even a source or a README.
+        let has_changes = self.checkout.as_ref().is_some_and(|checkout| !checkout.changes.is_empty());
+        let base = Side { name: "base", files: if has_changes { "base" } else { "" }, setups: setups.clone() };
+        [base, Side { setups, ..Side::working_tree() }]
+    }
+}
+
+/// Refuses a command that would run one build on both sides.
+fn check_command(new: &Subject, checkout: &Checkout) -> Result<()> {
+    let Some(command) = &new.settings.subject.command else { return Ok(()) };
+    let program =
+        mentions::in_shell(&new.root, command, &vec![]).paths.into_iter().find_map(|path| path.canonicalize().ok());
+    let target_dir = new.project().map(|project| project.metadata.target_directory.as_std_path());
+    let is_built_here =
+        |path: &PathBuf| path.starts_with(&checkout.repository) || target_dir.is_some_and(|dir| path.starts_with(dir));
+    let is_first_word = command.split_whitespace().next().is_some_and(|word| word.contains('/'));
+    let is_binary = |path: &PathBuf| std::fs::read(path).is_ok_and(|bytes| object::FileKind::parse(&*bytes).is_ok());
+    let prebuilt =
+        program.filter(|path| is_first_word && is_built_here(path) && !checkout.tracks(path)).filter(is_binary);
+    if let Some(path) = prebuilt.filter(|_| new.settings.subject.setup.is_none()) {
+        refuse!(
+            "{} is not in git, so both sides would run the same build of it; pass --setup with the command that builds \
+             it, or `--setup true` if it is only a tool",
+            path.display()
+        );
+    }
+    let is_old = new.project().is_some_and(|project| project.metadata.build_directory.is_none());
+    if let Some(dir) = target_dir.filter(|dir| is_old && !dir.starts_with(&checkout.repository)) {
+        refuse!(
+            "both sides would build in {}, and Cargo before 1.91 cannot keep them apart there; unset CARGO_TARGET_DIR \
+             or build.target-dir",
+            dir.display()
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! Which files a project or a folder holds.
+
+use crate::error::{Result, refuse};
+use crate::oracle::process::{Invocation, check_interrupt};
+use crate::store::{DEFAULT_OUT, Store};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+const MAX_FILES: usize = 500_000;
+/// A larger folder that is merely named, such as `/usr`, would take longer to read than to check by running.
+const MOST_IN_A_NAMED_FOLDER: usize = 20_000;
+
+/// The folders of a project, relative to its root where they lie in it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Scope {
+    pub folders: Vec<PathBuf>,
+    /// Packages in those folders that the subject does not depend on.
+    pub unrelated: Vec<PathBuf>,
+}
+
+/// Git, for the repository around `dir`.
+pub fn git(dir: &Path) -> Invocation {
+    Invocation::new(dir, ["git"]).without(GIT_LOCATIONS)
+}
+
+/// A hook that calls us has these set for the user's own repository.
+pub const GIT_LOCATIONS: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+
+/// What `git ls-files` lists with these flags, relative to `dir`.
+pub fn git_files(dir: &Path, flags: &[&str]) -> Result<Vec<PathBuf>> {
+    Ok(git(dir).args(["ls-files", "-z"]).args(flags).read()?.split_terminator('\0').map(PathBuf::from).collect())
+}
+
+/// Whether Cargo itself would read this file.
+pub fn is_code(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "rs") || path.ends_with("Cargo.toml")
+}
+
+/// Whether this is git's own folder, a folder of Cargo's builds, or our output.
+pub fn belongs_to_a_tool(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    let tag = || std::fs::read_to_string(path.join("CACHEDIR.TAG")).unwrap_or_default();
+    name == ".git"
+        || name == DEFAULT_OUT
+        || name == "target" && path.with_file_name("Cargo.toml").exists()
+        || tag().contains("created by cargo")
+        || Store::owns(path)
+}
+
+fn walk(root: &Path, ignoring: bool, skipped: &[PathBuf]) -> impl Iterator<Item = PathBuf> + use<> {
+    let (mut walker, skipped) = (ignore::WalkBuilder::new(root), skipped.to_vec());
+    // Ignore files above the folder were written for something else, and may say `*`.
+    walker.standard_filters(false).git_ignore(ignoring).require_git(false).follow_links(true);
+    walker
+        .filter_entry(move |entry| !belongs_to_a_tool(entry.path()) && !skipped.iter().any(|dir| dir == entry.path()));
+    let files = walker.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+    files.map(ignore::DirEntry::into_path).take(MAX_FILES + 1)
+}
+
+/// The Rust code and manifests in a folder, whether ignored or not.
+pub fn code_files(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    walk(dir, false, &[]).filter(|path| is_code(path))
+}
+
+/// The files in a folder, whether ignored or not, unless they are too many. Any other path stands for itself.
+pub fn files_at(path: &Path) -> Vec<PathBuf> {
+    if !path.is_dir() {
+        return vec![path.into()];
+    }
+    let mut files: Vec<PathBuf> = walk(path, false, &[]).take(MOST_IN_A_NAMED_FOLDER + 1).collect();
+    files.sort();
+    if files.len() > MOST_IN_A_NAMED_FOLDER { vec![] } else { files }
+}
+
+/// A project's files, each with whether git tracks it or it is code. The others are those that are not ignored.
+pub(super) fn project_files(root: &Path, scope: &Scope) -> Result<BTreeMap<PathBuf, bool>> {
+    let unrelated: Vec<PathBuf> = scope.unrelated.iter().map(|dir| root.join(dir)).collect();
+    let mut files = BTreeMap::new();
+    for folder in scope.folders.iter().map(|folder| root.join(folder)) {
+        let tracked = git_files(&folder, &["--recurse-submodules"]).or_else(|_| check_interrupt().map(|()| vec![]))?;
+        let untracked = if tracked.is_empty() {
+            walk(&folder, true, &unrelated).collect()
+        } else {
+            git_files(&folder, &["--others", "--exclude-standard"])?
+        };
+        let is_output = |path: &PathBuf| {
+            folder.join(path).ancestors().take_while(|dir| *dir != folder).any(belongs_to_a_tool)
+                // A file that our own output is sent to is still empty.
+                || folder.join(path).metadata().is_ok_and(|metadata| metadata.len() == 0)
+        };
+        let code = walk(&folder, false, &unrelated).filter(|path| is_code(path));
+        let loose = untracked.into_iter().filter(|path| !is_output(path)).map(|path| (path, false));
+        for (path, is_source) in loose.chain(tracked.into_iter().chain(code).map(|path| (path, true))) {
+            files.extend(files_at(&folder.join(path)).into_iter().map(|file| (file, is_source)));
+        }
+    }
+    // The settings and the lockfile are in the fingerprint, as far as they matter.
+    files.retain(|path, _| {
+        !path.ends_with("fourier.toml")
+            && !path.ends_with("Cargo.lock")
+            && !unrelated.iter().any(|dir| path.starts_with(dir))
+    });
+    if files.len() > MAX_FILES {
+        refuse!(
+            "{} holds more source files than the limit of {MAX_FILES}; list the others in a .gitignore",
+            root.display()
+        );
+    }
+    Ok(files)
+}

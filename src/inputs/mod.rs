@@ -1,0 +1,282 @@
+//! What a subject reads: its project's files, what the compiler and build scripts report, and what its arguments name.
+//!
+//! Stored measurements and builds carry a [`Snapshot`] of these, and are reused only while it holds.
+
+mod files;
+pub mod listing;
+pub mod mentions;
+mod origin;
+mod snapshot;
+
+pub use files::{hash_file, short_hash};
+pub use listing::Scope;
+pub use origin::Origin;
+pub use snapshot::{Difference, Input, Role, Snapshot};
+
+use crate::error::{Result, refuse};
+use crate::oracle::process::stamp;
+use files::{Concern, Files};
+use itertools::Itertools;
+use listing::{files_at, project_files};
+use mentions::Mentions;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::SystemTime;
+
+/// The inputs of one subject as they were when first seen. Clones share them.
+#[derive(Clone)]
+pub struct Inputs(Arc<Mutex<State>>);
+
+struct State {
+    root: PathBuf,
+    scope: Scope,
+    project: BTreeSet<PathBuf>,
+    /// Each with the files that it stands for.
+    known: BTreeMap<(Input, Role), Vec<PathBuf>>,
+    outputs: BTreeSet<PathBuf>,
+    files: Files,
+}
+
+/// A path with no `.` or `..` in it, so that each file has one name.
+pub fn normalize(path: &Path) -> PathBuf {
+    if path.components().any(|part| part == Component::ParentDir) {
+        path.canonicalize().unwrap_or_else(|_| path.into())
+    } else {
+        path.components().collect()
+    }
+}
+
+impl Inputs {
+    pub fn new(root: &Path, scope: Scope) -> Result<Inputs> {
+        let (project, mut files) = (project_files(root, &scope)?, Files::default());
+        let concern = |is_source: bool| if is_source { Concern::Data } else { Concern::None };
+        files.watch(project.iter().map(|(path, is_source)| (path.clone(), concern(*is_source))));
+        let (project, known, outputs) = (project.into_keys().collect(), BTreeMap::new(), BTreeSet::new());
+        Ok(Inputs(Arc::new(Mutex::new(State { root: root.into(), scope, project, known, outputs, files }))))
+    }
+
+    /// One file, such as a table.
+    pub fn of_file(path: &Path) -> Result<Inputs> {
+        let path = path.canonicalize().unwrap_or_else(|_| path.into());
+        let inputs = Inputs::new(&path.with_file_name(""), Scope::default())?;
+        inputs.add_path(&path, Role::Argument);
+        Ok(inputs)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().expect("no holder panics")
+    }
+
+    pub fn add_path(&self, path: &Path, role: Role) {
+        let state = &mut *self.state();
+        state.add(state.input(&normalize(path)), role);
+    }
+
+    pub fn add_variable(&self, name: &str, role: Role) {
+        // Cargo and rustup set these themselves, whatever they are in our environment.
+        let is_set_for_us = ["CARGO", "RUSTUP_", "DEP_"].iter().any(|prefix| name.starts_with(prefix));
+        if !is_set_for_us && name != "OUT_DIR" {
+            self.state().add(Input::Variable(name.to_owned()), role);
+        }
+    }
+
+    /// Adds a file that the compiler read in a build that began at `started`.
+    pub fn add_compiled(&self, path: &Path, started: SystemTime) {
+        let (state, path) = (&mut *self.state(), normalize(path));
+        let was_watched = state.files.is_watched(&path);
+        state.add(state.input(&path), Role::Build);
+        state.files.watch([(path.clone(), Concern::Compiled)]);
+        // The compiler may have seen other contents than we did.
+        if !was_watched && stamp(&path).is_some_and(|stamp| stamp.changed >= started) {
+            state.files.set_stamp(&path, None);
+        }
+    }
+
+    /// Adds the variables, and those of the paths that exist. Gives those paths.
+    pub fn add_mentions(&self, mentions: Mentions, role: Role) -> Vec<PathBuf> {
+        let of_variables = if role == Role::Argument { Role::MaybeRun } else { role };
+        mentions.variables.iter().for_each(|name| self.add_variable(name, of_variables));
+        let root = self.state().root.clone();
+        let is_input = |path: &PathBuf| {
+            let is_device = ["/dev", "/proc", "/sys"].iter().any(|dir| path.starts_with(dir));
+            // A word such as `.` or `/` stands for far more than is read, and so may any folder in a literal.
+            let is_too_wide = root.starts_with(path) || role != Role::Argument && !path.starts_with(&root);
+            !is_device && !listing::belongs_to_a_tool(path) && (path.is_file() || path.is_dir() && !is_too_wide)
+        };
+        let paths = mentions.paths.iter().map(|path| normalize(path)).unique().filter(is_input).collect_vec();
+        paths.iter().for_each(|path| self.add_path(path, role));
+        paths
+    }
+
+    /// Watches what an earlier run found out, too.
+    pub fn adopt(&self, snapshot: &Snapshot) {
+        let state = &mut *self.state();
+        state.outputs.extend(snapshot.outputs.iter().map(|path| state.root.join(path)));
+        snapshot.inputs.iter().for_each(|(input, role, _)| state.add(input.clone(), *role));
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let state = self.state();
+        let entry = |((input, role), files): (&(Input, Role), &Vec<PathBuf>)| {
+            (input.clone(), *role, state.hash(input, files, &state.outputs))
+        };
+        Snapshot {
+            sources: state.hash_all(&state.project, &state.outputs),
+            outputs: state.outputs.iter().map(|path| state.name(path)).collect(),
+            inputs: state.known.iter().map(entry).collect(),
+        }
+    }
+
+    /// Grows whenever the snapshot changes, and is far cheaper.
+    pub fn revision(&self) -> usize {
+        let state = self.state();
+        state.known.len() + state.outputs.len()
+    }
+
+    /// What is no longer as `snapshot` has it.
+    pub fn differences(&self, snapshot: &Snapshot) -> Vec<Difference> {
+        let state = self.state();
+        let outputs = snapshot.outputs.iter().map(|path| state.root.join(path)).collect();
+        let has_other_sources = state.hash_all(&state.project, &outputs) != snapshot.sources;
+        let mut differences =
+            Vec::from_iter(has_other_sources.then_some(Difference { input: None, role: Role::Build }));
+        // An argument's file that has come or gone may be a marker or an output, so that is for a check to settle.
+        let doubtful = |input: &Input| Difference { input: Some(input.clone()), role: Role::MaybeRun };
+        for (input, role, then) in &snapshot.inputs {
+            match state.hash(input, &state.files_of(input), &outputs) {
+                now if now == *then => {}
+                now if *role == Role::Argument && (now.is_none() || then.is_none()) => {
+                    differences.push(doubtful(input))
+                }
+                _ => differences.push(Difference { input: Some(input.clone()), role: *role }),
+            }
+        }
+        let named = state.known.keys().filter(|(_, role)| *role == Role::Argument).map(|(input, _)| input);
+        let new = named.filter(|input| !snapshot.inputs.iter().any(|(other, ..)| other == *input));
+        differences
+            .extend(new.filter(|input| state.hash(input, &state.files_of(input), &outputs).is_some()).map(doubtful));
+        differences
+    }
+
+    /// A hash of the contents and the time stamps of all that builds read.
+    pub fn build_state(&self) -> String {
+        let snapshot = self.snapshot().filtered(|_, role| role.affects_builds());
+        let state = self.state();
+        let read = state.known.iter().filter(|((_, role), _)| role.affects_builds()).flat_map(|(_, files)| files);
+        let stamps = read.filter(|path| !state.outputs.contains(*path)).map(|path| state.files.stamp(path));
+        short_hash(serde_json::json!([snapshot.sources, snapshot.inputs, stamps.collect_vec()]).to_string().as_bytes())
+    }
+
+    /// Whether [`Inputs::take_touched`] would give anything.
+    pub fn is_touched(&self) -> bool {
+        let state = self.state();
+        state.files.touched().any(|path| !state.outputs.contains(path) && state.files.concern(path) != Concern::None)
+    }
+
+    /// The inputs that were written since the last call.
+    pub fn take_touched(&self) -> BTreeSet<PathBuf> {
+        let state = &mut *self.state();
+        let touched = state.files.touched().filter(|path| !state.outputs.contains(*path)).cloned().collect_vec();
+        touched.iter().for_each(|path| state.files.set_stamp(path, stamp(path)));
+        let (logs, inputs): (BTreeSet<_>, _) =
+            touched.into_iter().partition(|path| state.files.concern(path) == Concern::None);
+        state.outputs.extend(logs);
+        inputs
+    }
+
+    /// Stops watching files that the subject writes, and what git does not track beside them in a named folder.
+    pub fn add_outputs(&self, written: &BTreeSet<PathBuf>) {
+        let State { known, project, outputs, files, .. } = &mut *self.state();
+        let beside = known.values().filter(|files| files.iter().any(|file| written.contains(file))).flatten();
+        let candidates = written.iter().chain(beside.filter(|file| !project.contains(*file)));
+        let may_be_output = |path: &&PathBuf| {
+            files.concern(path) != Concern::Compiled || written.contains(*path) && !files.has_other_contents(path)
+        };
+        outputs.extend(candidates.filter(may_be_output).cloned());
+    }
+
+    /// Takes the files that have appeared since the start for the subject's outputs.
+    pub fn add_new_files(&self) -> Result<()> {
+        let state = &mut *self.state();
+        let in_project =
+            project_files(&state.root, &state.scope)?.into_keys().filter(|path| !state.project.contains(path));
+        let in_folders = state.known.iter().flat_map(|((input, _), files)| {
+            state.files_of(input).into_iter().filter(|path| files.binary_search(path).is_err())
+        });
+        let new = in_project.chain(in_folders).collect_vec();
+        state.outputs.extend(new);
+        Ok(())
+    }
+
+    /// Stops the study if one of these inputs has other contents than at first. Data may be left for later.
+    pub fn refuse_edits(&self, touched: &BTreeSet<PathBuf>, also_of_data: bool) -> Result<()> {
+        let state = self.state();
+        let counts = |path: &&PathBuf| also_of_data || state.files.concern(path) == Concern::Compiled;
+        let mut inputs = touched.iter().filter(|path| !state.outputs.contains(*path)).filter(counts);
+        if let Some(path) = inputs.find(|path| state.files.has_other_contents(path)) {
+            refuse!(
+                "the sources changed during the study ({}), so it stopped before mixing two versions; run it again",
+                state.name(path)
+            );
+        }
+        Ok(())
+    }
+
+    /// The files that are known or thought to be read.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.state().known.values().flatten().cloned().collect()
+    }
+}
+
+impl State {
+    fn name(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
+    }
+
+    fn input(&self, path: &Path) -> Input {
+        Input::Path(self.name(path))
+    }
+
+    fn files_of(&self, input: &Input) -> Vec<PathBuf> {
+        match input {
+            Input::Path(path) => files_at(&self.root.join(path)),
+            Input::Variable(_) => vec![],
+        }
+    }
+
+    fn add(&mut self, input: Input, role: Role) {
+        let key = (input, role);
+        if !self.known.contains_key(&key) {
+            let files = self.files_of(&key.0);
+            let concern =
+                |path: &PathBuf| if path.exists() || role == Role::Build { Concern::Data } else { Concern::None };
+            self.files.watch(files.iter().map(|path| (path.clone(), concern(path))));
+            self.known.insert(key, files);
+        }
+    }
+
+    fn hash(&self, input: &Input, files: &[PathBuf], outputs: &BTreeSet<PathBuf>) -> Option<String> {
+        match input {
+            Input::Variable(name) => {
+                std::env::var_os(name).map(|value| short_hash(&[name.as_bytes(), value.as_encoded_bytes()].concat()))
+            }
+            Input::Path(_) => {
+                let exists = |path: &PathBuf| !outputs.contains(path) && self.files.hash(path).is_some();
+                files.iter().any(exists).then(|| self.hash_all(files, outputs))
+            }
+        }
+    }
+
+    /// A hash of the files' contents and names. It does not depend on where the project lies.
+    fn hash_all<'a>(&self, files: impl IntoIterator<Item = &'a PathBuf>, outputs: &BTreeSet<PathBuf>) -> String {
+        let mut all = blake3::Hasher::new();
+        for path in files.into_iter().filter(|path| !outputs.contains(*path)) {
+            let shared = self.root.components().zip(path.components()).take_while(|(a, b)| a == b).count();
+            let name: PathBuf = path.components().skip(shared).collect();
+            all.update(name.as_os_str().as_encoded_bytes())
+                .update(self.files.hash(path).unwrap_or_default().as_bytes());
+        }
+        all.finalize().to_hex()[..16].to_owned()
+    }
+}

@@ -1,0 +1,175 @@
+//! What a library costs its users in size. Its archive is mostly metadata and code that no program keeps, so a program
+//! is linked that keeps all that the library exports, and compared with one that keeps nothing.
+
+use super::config::Platform;
+use super::messages::Messages;
+use super::project::{Project, folder_of};
+use crate::error::{At, Result};
+use crate::inputs::listing::code_files;
+use crate::oracle::process::Watch;
+use crate::oracle::{Attempt, BUILD_TIMEOUT, Failure, Stage};
+use cargo_metadata::Artifact;
+use itertools::Itertools;
+use object::read::archive::ArchiveFile;
+use object::{Object, ObjectSection};
+use regex::Regex;
+use std::path::Path;
+use std::sync::OnceLock;
+
+const WITHOUT_STD: &str = "#![no_std]\n#![no_main]\n";
+const PANIC_HANDLER: &str = "#[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }\n";
+const ALLOCATOR: &str = "struct Nothing;
+unsafe impl core::alloc::GlobalAlloc for Nothing {
+    unsafe fn alloc(&self, _: core::alloc::Layout) -> *mut u8 { core::ptr::null_mut() }
+    unsafe fn dealloc(&self, _: *mut u8, _: core::alloc::Layout) {}
+}
+#[global_allocator] static ALLOCATOR: Nothing = Nothing;\n";
+
+/// The programs to try, in order: an ordinary one, one for a target with no `std`, and one for a library that brings
+/// its own runtime, as a static library with no `std` does.
+const PROGRAMS: [&[&str]; 3] = [&["fn main() {}\n"], &[WITHOUT_STD, PANIC_HANDLER, ALLOCATOR], &[WITHOUT_STD]];
+
+pub struct Linker {
+    /// The library's own code, which shows what it passes on from its dependencies.
+    code: String,
+    /// The size of each of the programs without the library.
+    empty: [OnceLock<u64>; PROGRAMS.len()],
+}
+
+/// The symbols that the Rust code in an rlib exports.
+fn exports(rlib: &Path) -> Result<Vec<String>> {
+    let bytes = std::fs::read(rlib).at(rlib)?;
+    let list = || -> object::Result<Vec<String>> {
+        let (archive, mut names) = (ArchiveFile::parse(&*bytes)?, Vec::new());
+        for symbol in archive.symbols()?.into_iter().flatten() {
+            let symbol = symbol?;
+            if archive.member(symbol.offset())?.name().ends_with(b".rcgu.o") {
+                names.push(String::from_utf8_lossy(symbol.name()).into_owned());
+            }
+        }
+        Ok(names)
+    };
+    list().map_err(std::io::Error::other).at(rlib)
+}
+
+fn file_with<'a>(artifact: &'a Artifact, extension: &str) -> Option<&'a Path> {
+    artifact.filenames.iter().find(|file| file.extension() == Some(extension)).map(|file| file.as_std_path())
+}
+
+/// The bytes that are loaded, without the padding between segments. WebAssembly has none.
+fn loaded_bytes(program: &[u8]) -> u64 {
+    object::File::parse(program).map_or(program.len() as u64, |file| {
+        let loaded = file.sections().filter(|section| section.address() != 0);
+        loaded.filter_map(|section| section.file_range()).map(|(_, length)| length).sum()
+    })
+}
+
+impl Linker {
+    pub fn new(source: &Path) -> Linker {
+        let code = code_files(&source.with_file_name("")).filter_map(|path| std::fs::read_to_string(path).ok());
+        let code = code
+            .collect_vec()
+            .iter()
+            .flat_map(|code| code.lines())
+            .filter(|line| !line.trim_start().starts_with("//"))
+            .join("\n");
+        Linker { code, empty: Default::default() }
+    }
+
+    /// Those of a dependency's symbols that the library re-exports with `pub use` or `pub extern crate`.
+    fn passed_on(&self, name: &str, rlib: &Path) -> Result<Vec<String>> {
+        let statement = format!(r"pub\s+(?:use\s+(?:::)?|extern\s+crate\s+){}\b([^;]*);", regex::escape(name));
+        let statement = Regex::new(&statement).expect("the name is escaped");
+        let paths = statement.captures_iter(&self.code).map(|found| found[1].to_owned()).collect_vec();
+        if paths.is_empty() {
+            return Ok(vec![]);
+        }
+        let is_whole = paths.iter().any(|path| !path.starts_with("::") || path == "::*" || path.starts_with("::{self"));
+        let words = paths.iter().flat_map(|path| path.split([',', '{', '}']));
+        let items =
+            words.filter_map(|path| path.split(" as ").next()?.trim().trim_end_matches("::*").rsplit("::").next());
+        // Both of Rust's manglings write a name after its length.
+        let mangled = items.filter(|item| !item.is_empty()).map(|item| format!("{}{item}", item.len())).collect_vec();
+        let mut symbols = exports(rlib)?;
+        symbols.retain(|symbol| is_whole || mangled.iter().any(|item| symbol.contains(item)));
+        Ok(symbols)
+    }
+
+    fn kept_symbols(&self, project: &Project, rlib: &Path, messages: &Messages) -> Result<Vec<String>> {
+        let mut symbols = exports(rlib)?;
+        let dependencies = project.metadata.resolve.iter().flat_map(|resolve| &resolve[&project.package.id].deps);
+        for dependency in dependencies {
+            let built = messages.artifacts.iter().filter(|artifact| artifact.package_id == dependency.pkg);
+            for rlib in built.filter_map(|artifact| file_with(artifact, "rlib")).take(1) {
+                symbols.extend(self.passed_on(&dependency.name, rlib)?);
+            }
+        }
+        Ok(symbols)
+    }
+
+    /// The bytes that `library` adds to a program.
+    pub fn size(
+        &self,
+        project: &Project,
+        platform: &Platform,
+        library: &Artifact,
+        messages: &Messages,
+    ) -> Result<Attempt<u64>> {
+        let Some(rlib) = file_with(library, "rlib") else {
+            return Ok(Err(Failure::new(Stage::Link, "Cargo made no rlib")));
+        };
+        let files = messages.artifacts.iter().flat_map(|artifact| &artifact.filenames);
+        let mut flags =
+            files.filter_map(|file| file.parent()).unique().map(|dir| format!("-Ldependency={dir}")).collect_vec();
+        flags.extend(messages.library_dirs().map(|dir| format!("-Lnative={}", dir.display())));
+        flags.extend(
+            [Some(rlib), file_with(library, "rmeta")]
+                .iter()
+                .flatten()
+                .map(|file| format!("--extern=library={}", file.display())),
+        );
+        for symbol in self.kept_symbols(project, rlib, messages)? {
+            flags.extend(["-Clink-arg=-u".to_owned(), format!("-Clink-arg={symbol}")]);
+        }
+        let mut first_failure = None;
+        for (parts, empty) in PROGRAMS.iter().zip(&self.empty) {
+            let program = parts.concat();
+            match link(project, platform, &format!("{program}extern crate library;"), &flags)? {
+                Ok(size) => {
+                    if empty.get().is_none() {
+                        let _ = empty.set(link(project, platform, &program, &[])?.unwrap_or(0));
+                    }
+                    return Ok(Ok(size.saturating_sub(empty.get().copied().unwrap_or(0))));
+                }
+                Err(failure) => drop(first_failure.get_or_insert(failure)),
+            }
+        }
+        Ok(Err(first_failure.expect("there are programs")))
+    }
+}
+
+/// The size of a program with this source.
+fn link(project: &Project, platform: &Platform, source: &str, flags: &[String]) -> Result<Attempt<u64>> {
+    let scratch = tempfile::tempdir().at("the temporary folder")?;
+    let [main, arguments, program] = ["main.rs", "arguments", "program"].map(|name| scratch.path().join(name));
+    std::fs::write(&main, source).and_then(|()| std::fs::write(&arguments, flags.join("\n"))).at(scratch.path())?;
+    let rustc = platform
+        .rustc(folder_of(&project.package))
+        .within(&project.environment)
+        .args(&platform.rustflags)
+        .args(platform.linker.iter().map(|linker| format!("-Clinker={}", linker.display())))
+        // A program that aborts can link libraries of either kind.
+        .args(["--edition=2021", "--cap-lints=allow", "-Cpanic=abort", "-Cstrip=symbols", "--target"])
+        .args([platform.target.as_os_str(), main.as_os_str(), "-o".as_ref(), program.as_os_str()])
+        .args([format!("@{}", arguments.display())]);
+    let finished = rustc.run(Watch { timeout: Some(BUILD_TIMEOUT), ..Watch::default() })?;
+    let error = finished.complaints().find_map(|line| line.strip_prefix("error")).unwrap_or_default().to_owned();
+    match finished.succeeded() {
+        Ok(_) => Ok(Ok(loaded_bytes(&std::fs::read(&program).at(&program)?))),
+        Err(failure) => Ok(Err(Failure {
+            stage: Stage::Link,
+            reason: format!("no program can link it: error{error:.200}"),
+            ..failure
+        })),
+    }
+}

@@ -1,0 +1,85 @@
+//! What git does not hold serves both sides of a gate. The base gets copies, so that neither sees what the other writes.
+
+use crate::error::{At, Result};
+use crate::inputs::listing::is_code;
+use crate::oracle::cargo::config::cargo_home;
+use crate::oracle::cargo::lanes::copy_with_age;
+use crate::oracle::process::link;
+use crate::store::{DEFAULT_OUT, Store};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// Whether a new file would change what Cargo builds. Such a file is part of the change even before `git add`.
+pub fn steers_cargo(path: &Path) -> bool {
+    is_code(path)
+        || path.iter().any(|part| part == ".cargo")
+        || path.file_stem().is_some_and(|name| name == "rust-toolchain")
+}
+
+/// Whether this is made by git, by Cargo or by us. Other things in a target folder, such as a corpus, are not.
+fn is_derived(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    let is_in_target = || {
+        path.with_file_name(".rustc_info.json").exists()
+            && ["doc", "criterion", "package"].iter().any(|other| name == *other)
+    };
+    let is_download =
+        || ["registry", "git"].iter().any(|other| name == *other) && path.parent() == cargo_home().as_deref();
+    name == ".git"
+        || name == DEFAULT_OUT
+        || Store::owns(path)
+        || path.join(".cargo-lock").exists()
+        || is_in_target()
+        || is_download()
+}
+
+/// Copies all of `repository` that is not in `changeable` and not yet in `copy`, and leaves out `builds`.
+/// Ages are kept, so that `make` takes the base's sources for newer than what was made from the others.
+pub fn copy_rest(repository: &Path, copy: &Path, changeable: &BTreeSet<PathBuf>, builds: &Path) -> Result<()> {
+    let inside = |path: &Path| path.strip_prefix(repository).expect("the walk starts there").to_owned();
+    // Cargo refuses a folder among a workspace's members that has no manifest.
+    let is_new_package = |dir: &Path| changeable.contains(&dir.join("Cargo.toml")) && !copy.join(dir).exists();
+    let is_wanted = |entry: &walkdir::DirEntry| {
+        let path = inside(entry.path());
+        let is_taken =
+            copy.join(&path).symlink_metadata().is_ok_and(|there| !(there.is_dir() && entry.file_type().is_dir()));
+        entry.depth() == 0
+            || !(is_taken
+                || changeable.contains(&path)
+                || entry.path() == builds
+                || is_derived(entry.path())
+                || is_new_package(&path))
+    };
+    // What we may not read, the benchmark cannot read either.
+    for entry in walkdir::WalkDir::new(repository).into_iter().filter_entry(is_wanted).flatten() {
+        let (from, to, kind) = (entry.path(), copy.join(inside(entry.path())), entry.file_type());
+        if kind.is_dir() && fs::read_dir(from).is_ok_and(|mut entries| entries.next().is_none()) {
+            fs::create_dir_all(&to).at(&to)?;
+        } else if kind.is_symlink() || kind.is_file() && fs::File::open(from).is_ok() {
+            fs::create_dir_all(to.with_file_name("")).at(&to)?;
+            if kind.is_symlink() {
+                link(&fs::read_link(from).at(from)?, &to)?
+            } else {
+                copy_with_age(from, &to).at(&to)?
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Links all that lies around the repository into the same places under `mirror`, so that `..` leads to it.
+pub fn link_surroundings(repository: &Path, mirror: &Path) -> Result<()> {
+    const SETTINGS: [&str; 4] = [".cargo", "rust-toolchain", "rust-toolchain.toml", "Cargo.toml"];
+    for dir in repository.ancestors().skip(1) {
+        for path in fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            // Cargo finds these by itself, and would apply them twice.
+            let is_found = Some(&path) == cargo_home().as_ref()
+                || mirror.starts_with(dir) && SETTINGS.iter().any(|name| path.ends_with(name));
+            if !repository.starts_with(&path) && !is_found {
+                link(&path, &mirror.join(path.strip_prefix("/").unwrap_or(&path)))?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! Which stored journal a run goes on from. One fingerprint may have several, made from different inputs.
+
+use super::Store;
+use super::journal::{self, Appender, Header};
+use crate::error::Result;
+use crate::inputs::{Difference, Inputs};
+use itertools::Itertools;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+/// A journal whose known inputs are all as they were.
+pub struct Candidate<'a, R> {
+    pub path: &'a Path,
+    pub records: Vec<R>,
+    /// Whether it was merged from several machines.
+    pub is_merged: bool,
+    /// Whether something has changed that the subject may read.
+    pub is_doubtful: bool,
+}
+
+/// What a check makes of a candidate: what to go on from, or why not.
+pub type Checked<T> = std::result::Result<T, String>;
+
+pub struct Resumed<T> {
+    /// `None` if the journal is new.
+    pub earlier: Option<T>,
+    pub appender: Appender,
+    /// Why earlier measurements in the folder are not used, if there are any.
+    pub passed_over: Option<String>,
+}
+
+fn certain(differences: &[Difference]) -> impl Iterator<Item = String> {
+    differences.iter().filter(|difference| difference.role.is_certain()).map(ToString::to_string).unique()
+}
+
+impl Store {
+    /// The journals with exactly this fingerprint, the fullest first.
+    pub fn journals(&self, kind: &str, header: &Header) -> Result<Vec<PathBuf>> {
+        let mut paths = journal::list(&self.dir, header.file_name(kind).trim_end_matches(".jsonl"))?;
+        paths.sort_by_cached_key(|path| Reverse(path.metadata().map_or(0, |metadata| metadata.len())));
+        Ok(paths)
+    }
+
+    /// A place for one more journal with this fingerprint.
+    pub fn new_journal(&self, kind: &str, header: &Header) -> PathBuf {
+        let name = header.file_name(kind);
+        let numbered = (2..).map(|number| name.replace(".jsonl", &format!("-{number}.jsonl")));
+        let mut paths = std::iter::once(name.clone()).chain(numbered).map(|name| self.dir.join(name));
+        paths.find(|path| !path.exists()).expect("there are more numbers than files")
+    }
+
+    /// Goes on from the first journal that `check` accepts, or else starts one. A merged one serves on any machine.
+    pub fn resume<R: DeserializeOwned, T>(
+        &self,
+        kind: &str,
+        header: &Header,
+        inputs: Option<&Inputs>,
+        mut check: impl FnMut(Candidate<R>) -> Result<Checked<T>>,
+    ) -> Result<Resumed<T>> {
+        let anywhere = Header::new(header.fingerprint.on_any_machine());
+        let merged = if anywhere.fingerprint == header.fingerprint { vec![] } else { self.journals(kind, &anywhere)? };
+        let mut refusal = None;
+        for path in merged.iter().chain(&self.journals(kind, header)?) {
+            let (stored, records, length) = journal::read(path)?;
+            let differences = inputs.zip(stored.inputs.as_ref()).map_or(vec![], |(now, then)| now.differences(then));
+            if certain(&differences).next().is_some() || inputs.is_some() != stored.inputs.is_some() {
+                continue;
+            }
+            inputs.zip(stored.inputs.as_ref()).inspect(|(now, then)| now.adopt(then));
+            let (is_merged, is_doubtful) = (merged.contains(path), !differences.is_empty());
+            match check(Candidate { path, records, is_merged, is_doubtful })? {
+                Ok(earlier) => {
+                    let appender = Appender::open(path, length, inputs)?;
+                    return Ok(Resumed { earlier: Some(earlier), appender, passed_over: None });
+                }
+                Err(reason) => drop(refusal.get_or_insert(reason)),
+            }
+        }
+        let passed_over = refusal.or_else(|| self.changes_since_last(kind, header, inputs));
+        let path = self.new_journal(kind, header);
+        journal::write(&path, &Header { inputs: inputs.map(Inputs::snapshot), ..header.clone() }, &[] as &[()])?;
+        let appender = Appender::open(&path, journal::read::<IgnoredAny>(&path)?.2, inputs)?;
+        Ok(Resumed { earlier: None, appender, passed_over })
+    }
+
+    /// What differs from the latest journal here.
+    fn changes_since_last(&self, kind: &str, header: &Header, inputs: Option<&Inputs>) -> Option<String> {
+        let last = journal::list(&self.dir, kind).ok()?.pop().filter(|_| header.shard.is_none())?;
+        let (last, ..) = journal::read::<IgnoredAny>(&last).ok()?;
+        if inputs.is_some() && last.format == 1 {
+            return Some("the release that made them did not record what they were made from".into());
+        }
+        let of_inputs = inputs.zip(last.inputs.as_ref()).map_or(vec![], |(now, then)| now.differences(then));
+        let parts = last.fingerprint.differences(&header.fingerprint);
+        let parts = parts.into_iter().map(|part| part.replace("options", "options or rules"));
+        Some(format!("these changed: {}", parts.chain(certain(&of_inputs).take(4)).format(", ")))
+    }
+}
