@@ -95,8 +95,8 @@ pub fn run(args: BestArgs, output: Output) -> Result<u8> {
             // A study's model is the better one, and may be certified.
             let has_study = session.ledger.plans().iter().any(|(plan, _)| plan.purpose.is_empty())
                 && store.dir.join(MODEL).exists();
-            let model = (!has_study && !store.has_certified_model()).then(|| session.estimated(answer.reused));
-            Ok((answer, model.transpose()?))
+            let model = (!has_study && !store.has_certified_model()).then(|| session.estimated_in_time(answer.reused));
+            Ok((answer, model.transpose()?.flatten()))
         })?;
     if let Some(model) = model {
         save(&subject.label(model, origin), &store, volume)?;

@@ -64,15 +64,13 @@ impl Fitted {
     }
 
     /// The very model that the certificate is about.
-    pub(super) fn certified(track: Track, (blend, certificate): (Blend, Certificate)) -> Fitted {
-        let exhaustive = track.is_exhausted();
-        let Track { metric, data, forecasts, progress, .. } = track;
+    pub(super) fn certified(track: &Track, (blend, certificate): (Blend, Certificate)) -> Fitted {
         Fitted {
             certificate: Some(certificate),
-            exhaustive,
-            forecasts,
-            progress,
-            ..Fitted::new(metric, data, Predictor::Bayesian(blend))
+            exhaustive: track.is_exhausted(),
+            forecasts: track.forecasts.clone(),
+            progress: track.progress.clone(),
+            ..Fitted::new(track.metric.clone(), track.data.clone(), Predictor::Bayesian(blend))
         }
     }
 

@@ -12,6 +12,7 @@ use crate::space::Config;
 use crate::stats::least;
 use itertools::Itertools;
 use rayon::prelude::*;
+use std::time::Instant;
 
 /// Draws in the first batch, from which the noise is estimated.
 const PILOT: usize = 7;
@@ -61,7 +62,7 @@ impl Session<'_> {
         let reused = self.ledger.successes().count();
         self.report(goal.expected(self.space.domain.count(), self.space.width()).1, "the first batch".into());
         self.pilot(PILOT)?;
-        let mut tracks: Vec<Track> = Vec::new();
+        let (mut tracks, end): (Vec<Track>, _) = (Vec::new(), self.deadline);
         loop {
             for metric in self.metrics().into_iter().skip(tracks.len()) {
                 tracks.push(Track::new(metric, &self.space.domain, !self.oracle.is_recorded()));
@@ -71,17 +72,27 @@ impl Session<'_> {
             let Some(worst) = least(tracks.iter().filter(|track| track.model.is_some()), |track| -track.bound()) else {
                 refuse!("the subject gives no metric")
             };
-            let (limit, seed) = (self.limit(), ledger.plans()[0].0.seed);
-            if worst.bound() <= gamma || limit.is_some() || self.room() == 0 {
-                let proofs: Vec<_> =
-                    tracks.par_iter().map(|track| track.certify(ledger.domain(), gamma, delta, seed)).collect();
-                let done = proofs.iter().flatten().all(|(_, certificate)| certificate.certified);
-                if done || limit.is_some() || self.room() == 0 {
-                    let fitted = tracks
-                        .into_iter()
-                        .zip(proofs)
-                        .filter_map(|(track, proof)| Some(Fitted::certified(track, proof?)));
-                    return Findings::new(self, fitted.collect(), reused, limit.filter(|_| !done));
+            let seed = ledger.plans()[0].0.seed;
+            self.leave_time_to_finish(end, |session| {
+                let proof = worst.certify(session.ledger.domain(), gamma, delta, seed);
+                let _ =
+                    Findings::new(session, Vec::from_iter(proof.map(|proof| Fitted::certified(worst, proof))), 0, None);
+            });
+            let (limit, domain) = (self.limit(), self.ledger.domain());
+            let must_stop = limit.is_some() || self.room() == 0;
+            if must_stop || worst.bound() <= gamma {
+                let prove = |track: &Track| {
+                    let proof = track
+                        .certify(domain, gamma, delta, seed)
+                        .filter(|(_, certificate)| must_stop || certificate.certified);
+                    proof.map(|proof| Fitted::certified(track, proof))
+                };
+                // One metric that falls short saves proving the others.
+                let with_models = tracks.par_iter().filter(|track| track.model.is_some());
+                if let Some(fitted) = with_models.map(prove).collect::<Option<Vec<Fitted>>>() {
+                    let done =
+                        fitted.iter().flat_map(|fitted| fitted.certificate).all(|certificate| certificate.certified);
+                    return Findings::new(self, fitted, reused, limit.filter(|_| !done));
                 }
             }
             let needed = self.draws_needed(worst, goal);
@@ -163,8 +174,9 @@ impl Session<'_> {
     pub fn explore(&mut self) -> Result<Findings> {
         let reused = self.ledger.successes().count();
         self.pilot(self.batch_size().saturating_sub(1))?;
-        let mut learners: Vec<Learner> = Vec::new();
+        let (mut learners, end): (Vec<Learner>, _) = (Vec::new(), self.deadline);
         for turn in 0.. {
+            self.leave_time_to_estimate(end);
             let metrics = self.metrics();
             if self.limit().is_some() || self.room() == 0 || metrics.is_empty() {
                 break;
@@ -182,6 +194,25 @@ impl Session<'_> {
             self.carry_out(plan)?;
         }
         self.estimated(reused)
+    }
+
+    fn leave_time_to_estimate(&mut self, end: Option<Instant>) {
+        self.leave_time_to_finish(end, |session| {
+            // On one thread, as each metric will be.
+            let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread can be started");
+            let (metric, width) = (session.ledger.metrics()[0].clone(), session.space.width());
+            let data = session.ledger.data(&metric.name);
+            let fitted = alone.install(|| Fitted::estimated(width, data, metric));
+            let _ = Findings::new(session, Vec::from_iter(fitted), 0, None);
+        });
+    }
+
+    /// [`Session::estimated`], unless that would end long after the deadline.
+    pub fn estimated_in_time(&mut self, reused: usize) -> Result<Option<Findings>> {
+        let end = self.deadline;
+        self.leave_time_to_estimate(end);
+        let is_late = self.deadline != end && self.limit() == Some(super::Limit::Time);
+        (!is_late).then(|| self.estimated(reused)).transpose()
     }
 
     /// The best models of what is in the ledger, with an estimated error.

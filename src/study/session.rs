@@ -13,6 +13,10 @@ use std::time::Instant;
 pub const MAX_OPTIONS: usize = 1000;
 /// Configurations that must all fail before a study gives up.
 pub(super) const HOPELESS: usize = 16;
+/// From this many metrics on, trying the finish on one of them after each batch costs little beside the rest.
+const MANY_METRICS: usize = 16;
+/// The finish also fits the last batch and writes the reports.
+const FINISH_MARGIN: f64 = 1.5;
 
 /// A space, an oracle and the ledger of what has been measured.
 pub struct Session<'a> {
@@ -86,6 +90,18 @@ impl<'a> Session<'a> {
         } else {
             (self.ledger.tried() >= self.budget).then_some(Limit::Budget)
         }
+    }
+
+    /// With many metrics the last models take long, so measuring must stop that much before `end`, the time limit.
+    /// `finish_one` does for one metric what the end does for each.
+    pub(super) fn leave_time_to_finish(&mut self, end: Option<Instant>, finish_one: impl FnOnce(&Self)) {
+        let Some(end) = end.filter(|_| self.ledger.metrics().len() >= MANY_METRICS) else { return };
+        let started = Instant::now();
+        finish_one(self);
+        let turns = self.ledger.metrics().len().div_ceil(rayon::current_num_threads());
+        let deadline = end.checked_sub(started.elapsed().mul_f64(FINISH_MARGIN * turns as f64)).unwrap_or(started);
+        self.deadline = Some(deadline);
+        crate::oracle::process::move_deadline(deadline);
     }
 
     pub(super) fn report(&mut self, expected: usize, note: String) {

@@ -48,3 +48,22 @@ fn verdicts_of_the_users_check_are_kept_and_the_best_passing_set_is_shown_at_a_l
     let runs = sandbox.read("../runs");
     assert!(runs.lines().enumerate().filter(|(index, _)| index % 4 != 3).map(|(_, set)| set).all_unique(), "{runs}");
 }
+
+#[test]
+fn with_many_metrics_measuring_stops_early_enough_to_finish() {
+    use cargo_fourier::{Attempt, Config, Definition, Goal, Oracle, Reading, Result, Session};
+    use std::time::{Duration, Instant};
+    struct Many;
+    impl Oracle for Many {
+        fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+            let reading = |index: usize| Reading::new(format!("m{index}"), "", 1.0 + f64::from(config.has(index % 4)));
+            Ok(Ok((0..100).map(reading).collect()))
+        }
+    }
+    let (space, end) =
+        (Definition::of(["a", "b", "c", "d"]).build().unwrap(), Instant::now() + Duration::from_secs(3600));
+    let mut oracle = Many;
+    let mut session = Session { deadline: Some(end), ..Session::new(&space, &mut oracle) };
+    assert!(session.certify(Goal::default()).unwrap().is_complete());
+    assert!(session.deadline.unwrap() < end);
+}

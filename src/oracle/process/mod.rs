@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::io::{PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 /// A command, where it runs, and what it adds to the environment.
@@ -76,7 +76,10 @@ impl Invocation {
 
     /// Runs to the end, or until the timeout, Ctrl-C or the study's deadline.
     pub fn run(&self, watch: Watch) -> Result<Finished> {
-        let left = DEADLINE.get().map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let left = DEADLINE
+            .lock()
+            .expect("no holder panics")
+            .map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let cut_short = left.is_some_and(|left| watch.timeout.is_none_or(|timeout| left < timeout));
         let finished = self.supervised(if cut_short { Watch { timeout: left, ..watch } } else { watch })?;
         if cut_short && finished.usage.end == End::Timeout { Err(Error::OutOfTime) } else { Ok(finished) }
@@ -178,7 +181,7 @@ static LIFELINE: LazyLock<(PipeReader, Mutex<Option<PipeWriter>>)> = LazyLock::n
     let (reader, writer) = std::io::pipe().expect("a pipe can be made");
     (reader, Mutex::new(Some(writer)))
 });
-static DEADLINE: OnceLock<Instant> = OnceLock::new();
+static DEADLINE: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// Where this program was when first asked. The system stops saying once the file is replaced, as by an upgrade.
 pub fn own_path() -> Result<&'static Path> {
@@ -188,7 +191,12 @@ pub fn own_path() -> Result<&'static Path> {
 
 /// Ends children that are still running at `deadline`.
 pub fn set_deadline(deadline: Instant) {
-    DEADLINE.get_or_init(|| deadline);
+    *DEADLINE.lock().expect("no holder panics") = Some(deadline);
+}
+
+/// Changes the deadline, if there is one.
+pub fn move_deadline(to: Instant) {
+    DEADLINE.lock().expect("no holder panics").iter_mut().for_each(|deadline| *deadline = to);
 }
 
 /// Makes Ctrl-C end the running children and the study.
