@@ -33,13 +33,15 @@ LIBRARIES = [
         """use bpaf::*;
         let (name, count) = (long("name").argument::<String>("NAME"), short('n').argument::<u32>("N"));
         let files = positional::<String>("FILE").many();
-        let parser = construct!(name, count, files).to_options().descr("Greets");
+        #[cfg(feature = "batteries")]
+        let level = batteries::verbose_and_quiet_by_number(1, 0, 3);
+        #[cfg(not(feature = "batteries"))]
+        let level = short('v').req_flag(()).count();
+        let parser = construct!(name, count, level, files).to_options().descr("Greets");
         #[cfg(feature = "docgen")]
         println!("{}{}", parser.render_markdown("app"), parser.render_html("app"));
         #[cfg(feature = "docgen")]
         println!("{}", parser.render_manpage("app", doc::Section::General, None, None, None));
-        #[cfg(feature = "batteries")]
-        println!("{:?}", batteries::verbose_and_quiet_by_number(1, 0, 3).to_options().run());
         println!("{:?}", parser.run());""",
     ),
     Library(

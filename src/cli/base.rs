@@ -35,6 +35,12 @@ impl Base {
         let checkout = Checkout::create(&new.root, revision, &work_dir)?;
         check_command(new, &checkout)?;
         if let Some(project) = new.project() {
+            if !checkout.tracks(project.package.manifest_path.as_ref()) {
+                refuse!(
+                    "git does not track {}, so there is no earlier revision of it to compare with",
+                    project.package.manifest_path
+                );
+            }
             let lockfile = checkout.counterpart(project.workspace_root()).join("Cargo.lock");
             if !lockfile.exists() && lockfile.with_file_name("Cargo.toml").exists() {
                 std::fs::copy(project.lockfile(), &lockfile).at(&lockfile)?;

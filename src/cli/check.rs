@@ -214,6 +214,7 @@ pub fn run(mut args: CheckArgs, output: Output, words: &[String]) -> Result<u8> 
     gate.domain = domain(&base.subject, &new, args.exactly.as_ref())?;
     gate.with_defaults &= args.exactly.as_ref().is_none_or(|list| list == "default");
     gate.may_remove_metrics = args.exactly.is_none();
+    gate.named_metrics.clone_from(&new.wanted.names);
     gate.budget = effort.budget.map_or(gate.budget.max(2 * gate.needed()), usize::from);
     gate.watcher = Box::new(move |status| progress.show(status));
 

@@ -249,8 +249,10 @@ impl State {
         let key = (input, role);
         if !self.known.contains_key(&key) {
             let files = self.files_of(&key.0);
+            // An empty file is a marker or a log.
+            let is_filled = |path: &PathBuf| path.metadata().is_ok_and(|metadata| metadata.len() > 0);
             let concern =
-                |path: &PathBuf| if path.exists() || role == Role::Build { Concern::Data } else { Concern::None };
+                |path: &PathBuf| if is_filled(path) || role == Role::Build { Concern::Data } else { Concern::None };
             self.files.watch(files.iter().map(|path| (path.clone(), concern(path))));
             self.known.insert(key, files);
         }

@@ -13,14 +13,14 @@ pub enum Input {
 }
 
 /// How an input is known to be one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// The compiler or Cargo read it, or a build script declared it.
     Build,
     /// The arguments or the command name it.
     Argument,
-    /// A build script's source mentions it, so the script may read it.
+    /// Source code mentions it, and a build script or a macro may read it.
     MaybeBuild,
     /// Other source code or a shell script mentions it, so a run may read it.
     MaybeRun,

@@ -75,7 +75,7 @@ pub(crate) fn attempt_in_full(
         attempt = oracle.run_once(config)?.map(drop);
     }
     if attempt.is_ok() && stage > Stage::Link {
-        attempt = oracle.run(config)?.map(drop);
+        attempt = oracle.run(config)?.and_then(Reading::all_usable).map(drop);
     }
     Ok(attempt)
 }

@@ -157,7 +157,7 @@ impl Appender {
         write(&self.path, &header, &records)
     }
 
-    /// Has `ledger` write each record here before it counts, and the log of each failure under `logs`.
+    /// Has `ledger` write each record here, and the log of each failure under `logs`.
     pub fn attach(&self, ledger: &mut Ledger, logs: PathBuf) {
         let appender = self.clone();
         ledger.write_to(move |record| {

@@ -68,7 +68,14 @@ impl Findings {
             })
             .collect();
         let domain = if space.is_table() { space.around_rows() } else { ledger.domain().clone() };
-        let explain = |fitted: Fitted| fitted.explained(space, &domain, &successes, &failed);
+        let explain = |fitted: Fitted| {
+            // A value after a gap is not in the model yet, but is not absent either.
+            let is_settled = |config: &&Config| {
+                fitted.measurement(config).is_some() || ledger.value(config, &fitted.metric.name).is_none()
+            };
+            let settled: Vec<&Config> = successes.iter().copied().filter(is_settled).collect();
+            fitted.explained(space, &domain, &settled, &failed)
+        };
         Ok(Findings {
             metrics: metrics.into_par_iter().map(explain).collect::<Result<_>>()?,
             measured: successes.len(),

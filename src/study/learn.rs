@@ -70,6 +70,9 @@ impl Session<'_> {
             let ledger = &self.ledger;
             tracks.par_iter_mut().for_each(|track| track.catch_up(ledger, gamma, delta));
             let Some(worst) = least(tracks.iter().filter(|track| track.model.is_some()), |track| -track.bound()) else {
+                if !ledger.pending().is_empty() {
+                    return Err(crate::Error::OutOfTime);
+                }
                 refuse!("the subject gives no metric")
             };
             let seed = ledger.plans()[0].0.seed;

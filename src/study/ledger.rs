@@ -162,7 +162,12 @@ impl Ledger {
     /// Adds a record, unless it would change the past.
     pub fn append(&mut self, record: Record) -> Result<()> {
         self.admit(&record)?;
-        (self.sink)(&record)?;
+        // A record that cannot be applied must not be written, or the ledger could never be read again.
+        self.apply(record.clone())?;
+        (self.sink)(&record)
+    }
+
+    fn apply(&mut self, record: Record) -> Result<()> {
         match record {
             Record::Protocol(protocol) => self.protocol = Some(protocol),
             Record::Metric(metric) => self.metrics.push(metric),

@@ -32,8 +32,8 @@ pub fn measure(ledger: &mut Ledger, oracle: &mut dyn Oracle, configs: &[Config])
     for (config, attempt) in batch.iter().zip(oracle.prepare(&batch)?) {
         match attempt {
             Ok(prepared) if configs.contains(config) => ready.push((config.clone(), prepared)),
-            Err(failure) if configs.contains(config) => record(ledger, config, Outcome::Failed(failure))?,
-            Err(failure) => return Err(Rounds::lost_reference(&failure)),
+            Err(failure) if reference.as_ref() == Some(config) => return Err(Rounds::lost_reference(&failure)),
+            Err(failure) => record(ledger, config, Outcome::Failed(failure))?,
             Ok(_) => {}
         }
     }

@@ -42,6 +42,8 @@ pub struct Track {
     screen: Vec<Config>,
     now: Tally,
     may_fail: bool,
+    /// Whether a rule was inferred after the gap at which scoring stopped, so that `now` is not about the reported sets.
+    misses_a_rule: bool,
 }
 
 impl Track {
@@ -61,6 +63,7 @@ impl Track {
             screen: domain.survey(SCREEN, &mut stream(0, "screen", 0)),
             now: Tally { pool: domain.count(), ..Tally::default() },
             may_fail,
+            misses_a_rule: false,
         }
     }
 
@@ -69,6 +72,7 @@ impl Track {
         loop {
             let next = ledger.plans().get(self.plans_done);
             self.now = Tally { measured: self.data.len() as f64, ..next.map_or(ledger.tally(), |(_, start)| *start) };
+            self.misses_a_rule = self.now.excluded < ledger.tally().excluded;
             if self.progress.len() == self.plans_done {
                 self.progress.push((self.data.len(), self.estimate(ledger.domain(), gamma, delta)));
             }
@@ -216,24 +220,27 @@ impl Track {
     pub fn certify(&self, domain: &Domain, gamma: f64, delta: f64, seed: u64) -> Option<(Blend, Certificate)> {
         let (history, model) = (self.history(), self.model.as_ref()?);
         let mut blend = Blend::from(model.clone());
-        let bound = history.averaged(delta).filter(|_| !self.is_exhausted()).map_or(f64::INFINITY, |averaged| {
-            let pull = self.pull(&averaged, model);
-            let shares = averaged.weights.iter().zip(&self.staked).filter(|_| pull > 0.0);
-            blend.earlier = shares.map(|(weight, (model, _))| (pull * weight, model.clone())).collect();
-            let gaps = |probes: &[Config]| {
-                averaged.gaps(&model.predict(probes), pull, self.staked_models().map(|model| model.predict(probes)))
-            };
-            let Some((size, delta)) = self.sample(domain, gamma, delta) else {
-                let mut pool = domain.list(usize::MAX).expect("the pool is small");
-                pool.retain(|config| self.in_pool(domain, config));
-                return averaged.balance(&gaps(&pool), None).1;
-            };
-            let (theta, _) = self.screened(&averaged, model, domain, Some((size, delta)));
-            let mut random = stream(seed, "gap", self.tried.len());
-            let probes =
-                std::iter::repeat_with(|| domain.sample(&mut random)).filter(|config| !self.tried.contains(config));
-            averaged.confirm(&gaps(&probes.take(size).collect::<Vec<_>>()), theta, delta)
-        });
+        let bound = history.averaged(delta).filter(|_| !self.is_exhausted() && !self.misses_a_rule).map_or(
+            f64::INFINITY,
+            |averaged| {
+                let pull = self.pull(&averaged, model);
+                let shares = averaged.weights.iter().zip(&self.staked).filter(|_| pull > 0.0);
+                blend.earlier = shares.map(|(weight, (model, _))| (pull * weight, model.clone())).collect();
+                let gaps = |probes: &[Config]| {
+                    averaged.gaps(&model.predict(probes), pull, self.staked_models().map(|model| model.predict(probes)))
+                };
+                let Some((size, delta)) = self.sample(domain, gamma, delta) else {
+                    let mut pool = domain.list(usize::MAX).expect("the pool is small");
+                    pool.retain(|config| self.in_pool(domain, config));
+                    return averaged.balance(&gaps(&pool), None).1;
+                };
+                let (theta, _) = self.screened(&averaged, model, domain, Some((size, delta)));
+                let mut random = stream(seed, "gap", self.tried.len());
+                let probes =
+                    std::iter::repeat_with(|| domain.sample(&mut random)).filter(|config| !self.tried.contains(config));
+                averaged.confirm(&gaps(&probes.take(size).collect::<Vec<_>>()), theta, delta)
+            },
+        );
         let bound = bound.min(history.by_coverage());
         Some((blend, Certificate { certified: bound <= gamma, bound, gamma, delta }))
     }

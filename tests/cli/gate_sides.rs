@@ -227,3 +227,24 @@ fn figures_for_a_history_are_never_an_empty_list() {
     let figures: serde_json::Value = serde_json::from_str(&sandbox.read("g.json")).unwrap();
     assert_eq!((&figures[0]["name"], &figures[0]["value"]), (&json!("cost [f0]"), &json!(101.0)));
 }
+
+#[test]
+fn a_metric_that_was_asked_for_cannot_be_removed() {
+    let sandbox = Sandbox::package("").with("run.sh", "echo fourier: t=1; echo fourier: u=1").committed();
+    let sandbox = sandbox.with("run.sh", "echo fourier: t=1");
+    sandbox.run_with("check --base HEAD --metric t --metric u", COMMAND).exits(1).says("it gives no `u`");
+}
+
+#[test]
+fn a_package_that_git_ignores_has_no_base() {
+    let sandbox =
+        Sandbox::new().with(".gitignore", "*\n!.gitignore").committed().with("Cargo.toml", manifest("app", ""));
+    sandbox.with("src/main.rs", program("1")).run(BIN).exits(2).says("git does not track");
+}
+
+#[test]
+fn too_much_to_copy_is_refused_before_any_is() {
+    let sandbox = Sandbox::package("").with(".gitignore", "huge").with("run.sh", script("1")).committed();
+    std::fs::File::create(sandbox.root.join("huge")).unwrap().set_len(21_000_000_000).unwrap();
+    sandbox.run_with("check --base HEAD", COMMAND).exits(2).says("the limit of 20.0 GB").says("huge");
+}

@@ -169,3 +169,16 @@ fn a_crates_files_of_format_1_are_kept_and_reported_on_but_not_reused() {
     let (name, bytes) = files.iter().find(|(name, _)| name != "model.json").unwrap();
     assert_eq!(&std::fs::read(sandbox.root.join("o").join(name)).unwrap(), bytes);
 }
+
+#[test]
+fn what_a_macro_read_counts() {
+    let code = r#"#[proc_macro] pub fn number(path: proc_macro::TokenStream) -> proc_macro::TokenStream {
+        std::fs::read_to_string(path.to_string().trim_matches('"')).unwrap().parse().unwrap() }"#;
+    let sandbox = Sandbox::bin("[dependencies]\nread = { path = 'read' }", &program("read::number!(\"local.txt\")"))
+        .library("read", "[lib]\nproc-macro = true", code)
+        .with(".gitignore", "local.txt");
+    for number in [5.0, 7.0] {
+        sandbox.write("local.txt", number.to_string());
+        assert_eq!(range(&sandbox.run(STUDY).json())[0], number);
+    }
+}

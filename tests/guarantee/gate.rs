@@ -2,8 +2,8 @@
 
 use crate::{scramble, smooth, space};
 use cargo_fourier::random::stream;
-use cargo_fourier::study::gate::{Gate, Policy, Verdict};
-use cargo_fourier::{Attempt, Config, Oracle, Prepared, Reading, Result};
+use cargo_fourier::study::gate::{Comparison, Gate, Policy, Samples, Verdict};
+use cargo_fourier::{Attempt, Config, Failure, Oracle, Prepared, Reading, Result, Stage};
 use rand::RngExt;
 use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, Normal};
@@ -178,4 +178,52 @@ fn an_error_that_all_draws_share_passes_no_more_often_than_delta() {
         gate.judge().unwrap().verdict == Verdict::Pass
     });
     assert!(passes.count() as f64 <= 0.2 * RUNS as f64);
+}
+
+/// Counts instructions once, and fails to in the tries that `fails` picks.
+struct Counted<F> {
+    instructions: f64,
+    tries: usize,
+    fails: F,
+}
+
+impl<F: Fn(usize) -> bool> Oracle for Counted<F> {
+    fn run(&mut self, _: &Config) -> Result<Attempt<Vec<Reading>>> {
+        Ok(Ok(vec![Reading::new("time", "ns", 1.0)]))
+    }
+
+    fn run_once(&mut self, _: &Config) -> Result<Attempt<Vec<Reading>>> {
+        self.tries += 1;
+        let failure = (self.fails)(self.tries).then(|| Failure::new(Stage::Run, "it broke"));
+        Ok(failure.map_or(Ok(vec![Reading::new("instructions", "", self.instructions)]), Err))
+    }
+}
+
+#[test]
+fn a_count_that_fails_at_first_is_still_compared() {
+    let space = space(0);
+    let mut base = Counted { instructions: 1.0, tries: 0, fails: |_| false };
+    let mut new = Counted { instructions: 2.0, tries: 0, fails: |tries| tries == 1 };
+    let outcome = Gate::new([&space, &space], [&mut base, &mut new], Policy::default(), 0).judge().unwrap();
+    assert_eq!(outcome.verdict, Verdict::Regressed);
+}
+
+#[test]
+fn a_draw_with_rounds_outlasts_a_failure_of_the_base() {
+    let (failure, open) = (Failure::new(Stage::Run, "it broke"), Comparison { rounds: 40, ..Comparison::default() });
+    let with = |failures| open.continued_by(Comparison { failures, ..Comparison::default() }).map(|next| next.rounds);
+    assert_eq!((with([Some(failure.clone()), None]), with([None, Some(failure)])), (None, Some(40)));
+}
+
+#[test]
+fn a_timeout_counts_against_being_clean() {
+    let is_clean = |timeouts| {
+        Samples { unit: String::new(), pairs: vec![[1.0, 1.0]; 6], once: None, timeouts }.shows(
+            false,
+            "t",
+            &Policy::default(),
+            0.05,
+        )
+    };
+    assert!(is_clean(0) && !is_clean(1));
 }

@@ -6,7 +6,7 @@ use cargo_fourier::random::stream;
 use cargo_fourier::stats::mean;
 use cargo_fourier::study::ledger::{Ledger, Outcome, Plan, Record};
 use cargo_fourier::study::track::Track;
-use cargo_fourier::{Config, Goal, Lookup, Session, Space, store};
+use cargo_fourier::{Attempt, Config, Error, Goal, Lookup, Oracle, Reading, Session, Space, store};
 use itertools::Itertools;
 use std::sync::{Arc, Mutex};
 
@@ -297,4 +297,22 @@ fn draws_under_a_withdrawn_rule_place_no_stake() {
     assert!(drawn(&before, before.plans().len()).len() > 50);
     assert_eq!(drawn(&after, before.plans().len()), drawn(&unruled, unruled.plans().len()));
     assert!(after.rules().is_empty() && after.tally().pool == (1024 - after.tried()) as f64);
+}
+
+#[test]
+fn failures_that_there_was_no_time_to_try_are_reopened_with_the_rest() {
+    /// The outage is over, and the time runs out after one run.
+    struct Hurried(bool);
+    impl Oracle for Hurried {
+        fn run(&mut self, _: &Config) -> cargo_fourier::Result<Attempt<Vec<Reading>>> {
+            if std::mem::replace(&mut self.0, true) { Err(Error::OutOfTime) } else { Ok(Ok(vec![])) }
+        }
+    }
+    let space = space(10);
+    let (before, _) = after_an_outage(&space);
+    let first_rule = before.iter().position(|record| matches!(record, Record::Never(_))).unwrap();
+    let (ledger, mut oracle) = (replay(&space, &before[..first_rule]), Hurried(false));
+    let failures = ledger.failures().count();
+    assert!(failures > 1);
+    assert_eq!(Session { ledger, ..Session::new(&space, &mut oracle) }.retry_failures().unwrap(), failures);
 }

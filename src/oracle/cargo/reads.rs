@@ -4,7 +4,9 @@ use super::config::cargo_home;
 use super::messages::Messages;
 use super::project::{Project, folder_of};
 use crate::error::Result;
-use crate::inputs::{Inputs, Role, mentions};
+use crate::inputs::mentions::{self, Mentions};
+use crate::inputs::{Inputs, Role};
+use cargo_metadata::DependencyKind;
 use itertools::Itertools;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -14,11 +16,12 @@ pub struct Reads {
     inputs: Inputs,
     /// What lies here is made by the builds, or is fixed by the lockfile.
     derived: Vec<PathBuf>,
-    /// Where the program runs.
+    /// Where the program and the compiler run.
     run_dirs: Vec<PathBuf>,
     /// The reports that have been read, each with its age then.
     reports: HashMap<PathBuf, SystemTime>,
-    scanned: HashSet<(PathBuf, Role)>,
+    scanned: HashSet<(PathBuf, bool, bool)>,
+    build_tools: Vec<PathBuf>,
 }
 
 /// The files and the variables in a dep-info file. Each of rustc's rules repeats the same files.
@@ -34,8 +37,16 @@ impl Reads {
     pub fn new(inputs: Inputs, project: &Project, run_dir: &Path) -> Result<Reads> {
         let downloads = cargo_home().into_iter().flat_map(|home| [home.join("registry"), home.join("git")]);
         let derived = downloads.chain([project.work_dir()?]).collect();
-        let run_dirs = [project.root(), run_dir].into_iter().unique().map(PathBuf::from).collect();
-        Ok(Reads { inputs, derived, run_dirs, reports: HashMap::new(), scanned: HashSet::new() })
+        let run_dirs =
+            [project.root(), project.workspace_root(), run_dir].into_iter().unique().map(PathBuf::from).collect();
+        Ok(Reads {
+            inputs,
+            derived,
+            run_dirs,
+            reports: HashMap::new(),
+            scanned: HashSet::new(),
+            build_tools: build_tools(project),
+        })
     }
 
     fn is_derived(&self, path: &Path) -> bool {
@@ -52,6 +63,7 @@ impl Reads {
     /// Adds what a build that began at `started` has read. The whole lane is searched, since Cargo names no dep-info
     /// file, moves them between versions, and says nothing of a unit that failed.
     pub fn collect(&mut self, project: &Project, lane: &Path, messages: &Messages, started: SystemTime) {
+        let has_macros = messages.artifacts.iter().any(|artifact| artifact.target.is_proc_macro());
         let is_bookkeeping = |name: &std::ffi::OsStr| name == ".fingerprint" || name == "incremental";
         let entries = walkdir::WalkDir::new(lane).into_iter().filter_entry(|entry| !is_bookkeeping(entry.file_name()));
         for entry in
@@ -65,7 +77,7 @@ impl Reads {
             for path in files.iter().map(|file| project.workspace_root().join(file)) {
                 if !self.is_derived(&path) && path.is_file() {
                     self.inputs.add_compiled(&path, started);
-                    self.add_mentions(path, is_script);
+                    self.add_mentions(path, is_script, has_macros);
                 }
             }
         }
@@ -96,22 +108,35 @@ impl Reads {
         }
     }
 
-    /// Build scripts often declare less than they read, and programs declare nothing.
-    fn add_mentions(&mut self, source: PathBuf, is_script: bool) {
-        let role = if is_script { Role::MaybeBuild } else { Role::MaybeRun };
-        if !self.scanned.insert((source.clone(), role)) {
+    /// Build scripts often declare less than they read, and macros and programs declare nothing.
+    fn add_mentions(&mut self, source: PathBuf, is_script: bool, has_macros: bool) {
+        if !self.scanned.insert((source.clone(), is_script, has_macros)) {
             return;
         }
         let package = source.ancestors().find(|dir| dir.join("Cargo.toml").exists());
+        let runs_in_build = is_script || package.is_some_and(|dir| self.build_tools.iter().any(|other| other == dir));
+        let role = |affects_builds: bool| if affects_builds { Role::MaybeBuild } else { Role::MaybeRun };
         for dir in self.run_dirs.iter().map(PathBuf::as_path).filter(|_| !is_script).chain(package).unique() {
-            let mentioned = mentions::in_file(dir, &source, &vec![]);
+            let Mentions { paths, variables, .. } = mentions::in_file(dir, &source, &vec![]);
             // Kept builds would hide that a file which a script looks for has come.
-            let awaited =
-                mentioned.paths.iter().filter(|path| is_script && path.extension().is_some() && !path.exists());
-            awaited.for_each(|path| self.inputs.add_path(path, role));
-            self.inputs.add_mentions(mentioned, role);
+            let awaited = paths.iter().filter(|path| is_script && path.extension().is_some() && !path.exists());
+            awaited.for_each(|path| self.inputs.add_path(path, Role::MaybeBuild));
+            self.inputs.add_mentions(Mentions { variables, ..Mentions::default() }, role(runs_in_build));
+            // Any literal may be a macro's argument.
+            self.inputs.add_mentions(Mentions { paths, ..Mentions::default() }, role(runs_in_build || has_macros));
         }
     }
+}
+
+/// The folders of the local packages whose code runs during a build.
+fn build_tools(project: &Project) -> Vec<PathBuf> {
+    let local = project.local_packages();
+    let dependencies = local.iter().flat_map(|package| &package.dependencies);
+    let of_scripts = dependencies
+        .filter(|dependency| dependency.kind == DependencyKind::Build)
+        .filter_map(|dependency| dependency.path.clone());
+    let macros = local.iter().filter(|package| package.targets.iter().any(|target| target.is_proc_macro()));
+    macros.map(|package| folder_of(package).into()).chain(of_scripts.map(PathBuf::from)).collect()
 }
 
 #[cfg(test)]

@@ -1,14 +1,17 @@
 //! What git does not hold serves both sides of a gate. The base gets copies, so that neither sees what the other writes.
 
-use crate::error::{At, Result};
+use crate::error::{At, Result, refuse};
 use crate::inputs::listing::is_code;
 use crate::oracle::cargo::config::cargo_home;
 use crate::oracle::cargo::lanes::copy_with_age;
 use crate::oracle::process::link;
 use crate::store::{DEFAULT_OUT, Store};
+use bytesize::ByteSize;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+
+const MOST_COPIED: ByteSize = ByteSize::gb(20);
 
 /// Whether a new file would change what Cargo builds. Such a file is part of the change even before `git add`.
 pub fn steers_cargo(path: &Path) -> bool {
@@ -52,7 +55,17 @@ pub fn copy_rest(repository: &Path, copy: &Path, changeable: &BTreeSet<PathBuf>,
                 || is_new_package(&path))
     };
     // What we may not read, the benchmark cannot read either.
-    for entry in walkdir::WalkDir::new(repository).into_iter().filter_entry(is_wanted).flatten() {
+    let entries: Vec<_> = walkdir::WalkDir::new(repository).into_iter().filter_entry(is_wanted).flatten().collect();
+    let sizes = entries.iter().filter_map(|entry| Some((entry.metadata().ok()?.len(), entry.path())));
+    if sizes.clone().map(|(size, _)| size).sum::<u64>() > MOST_COPIED.as_u64() {
+        refuse!(
+            "the base needs copies of the files that git does not hold, and they pass the limit of {}; move large ones, \
+             such as {}, out of the repository, and leave a link if they are read",
+            MOST_COPIED.display().si(),
+            sizes.max().map_or(repository, |(_, path)| path).display()
+        );
+    }
+    for entry in entries {
         let (from, to, kind) = (entry.path(), copy.join(inside(entry.path())), entry.file_type());
         if kind.is_dir() && fs::read_dir(from).is_ok_and(|mut entries| entries.next().is_none()) {
             fs::create_dir_all(&to).at(&to)?;

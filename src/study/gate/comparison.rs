@@ -32,6 +32,9 @@ pub struct Comparison {
     pub rounds: usize,
     /// How often fresh runs did not bear out a suspicion of it.
     pub acquittals: usize,
+    /// Rounds in which only the new revision timed out.
+    #[serde(default)]
+    pub timeouts: usize,
     pub metrics: BTreeMap<String, Samples>,
     /// Metrics that only the base gave, and only the new revision.
     pub unmatched: [BTreeSet<String>; 2],
@@ -44,6 +47,9 @@ pub struct Samples {
     pub pairs: Vec<[f64; 2]>,
     /// For a value that is taken only once, its relative standard error.
     pub once: Option<f64>,
+    /// Rounds that gave no pair because the new revision timed out. They count against its being clean.
+    #[serde(default)]
+    pub timeouts: usize,
 }
 
 /// The two sides in random order, so that drift favours neither.
@@ -86,7 +92,8 @@ impl Samples {
         let mut excesses =
             self.pairs.iter().map(|&pair| Samples::worsening(pair, policy.sign(name, &self.unit)) - threshold);
         let Some(imprecision) = self.once else {
-            return mostly_true(excesses.map(|excess| (excess > 0.0) == regressed), alpha);
+            let lost = std::iter::repeat_n(false, if regressed { 0 } else { self.timeouts });
+            return mostly_true(lost.chain(excesses.map(|excess| (excess > 0.0) == regressed)), alpha);
         };
         let margin = -Normal::standard().inverse_cdf(alpha) * imprecision * std::f64::consts::SQRT_2;
         excesses.next().is_some_and(|excess| if regressed { excess > margin } else { excess <= -margin })
@@ -107,6 +114,19 @@ impl Comparison {
         Ok(comparison)
     }
 
+    /// This comparison, once both sides have been readied again. `None` if the base is not ready this time: a draw
+    /// whose base has worked stays, or those that need many rounds would be dropped most often.
+    pub fn continued_by(&self, begun: Comparison) -> Option<Comparison> {
+        if begun.failures[0].is_some() && self.rounds + self.timeouts + self.acquittals > 0 {
+            None
+        } else if self.rounds == 0 {
+            // The readings that are taken once may be missing from it.
+            Some(Comparison { acquittals: self.acquittals, timeouts: self.timeouts, ..begun })
+        } else {
+            Some(Comparison { failures: begun.failures, ..self.clone() })
+        }
+    }
+
     fn add(&mut self, [base, new]: [Vec<Reading>; 2], once: bool, policy: &Policy) -> Result<()> {
         let lacks = |readings: &[Reading], name: &String| !readings.iter().any(|reading| reading.name == *name);
         let wanted = new.iter().map(|reading| &reading.name).filter(|name| !policy.unwanted.contains(name));
@@ -122,6 +142,7 @@ impl Comparison {
                 unit: unit.clone(),
                 pairs: vec![],
                 once: once.then_some(imprecision),
+                timeouts: self.timeouts,
             });
             samples.pairs.push([
                 value * convert(&unit, &samples.unit, &name)?,
@@ -157,6 +178,9 @@ impl Comparison {
         } else if self.works() {
             self.rounds += 1;
             self.add(readings, oracles[0].is_recorded(), policy)?;
+        } else if self.breakage().is_some_and(|failure| failure.stage == Stage::Timeout) {
+            self.timeouts += 1;
+            self.metrics.values_mut().for_each(|samples| samples.timeouts += 1);
         }
         Ok(())
     }
@@ -186,7 +210,7 @@ impl Comparison {
         if has_passing {
             self.failures = [None, None];
         }
-        !has_passing || self.rounds > 0
+        !has_passing || self.rounds + self.timeouts + self.acquittals > 0
     }
 
     /// Whether the base has yet to show that it runs, where the new revision does not build.

@@ -46,7 +46,8 @@ impl Gate<'_> {
             let more = self.draws(self.most_draws(), self.seed.wrapping_add(rules as u64));
             let is_left = |config: &Config| self.on_base.domain().contains(config);
             draws.pairs = draws.pairs.drain(..).filter(|pair| is_left(&pair[0])).chain(more.pairs).unique().collect();
-            draws.is_whole |= more.is_whole;
+            // After an outage, the few sets that are left would otherwise pass for all.
+            draws.is_whole |= more.is_whole && self.on_base.failures().all(|(_, failure)| failure.lasting);
         }
         Ok(())
     }

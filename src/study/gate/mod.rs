@@ -51,6 +51,8 @@ pub struct Gate<'a> {
     pub with_defaults: bool,
     /// Whether a metric that the new revision gives nowhere counts as removed on purpose.
     pub may_remove_metrics: bool,
+    /// Metrics that the user named, which never count so.
+    pub named_metrics: Vec<String>,
     pub policy: Policy,
     pub seed: u64,
     pub budget: usize,
@@ -71,6 +73,7 @@ impl<'a> Gate<'a> {
             domain: spaces[0].domain.clone(),
             with_defaults: !spaces[0].is_table(),
             may_remove_metrics: true,
+            named_metrics: vec![],
             on_base: Ledger::new(&spaces[0].domain),
             spaces,
             oracles,
@@ -134,13 +137,11 @@ impl<'a> Gate<'a> {
             return Ok(());
         }
         let begun = self.begin(&pairs)?;
-        let mut batch = pairs
-            .into_iter()
-            .zip(begun)
-            .map(|(pair, begun)| {
-                (self.comparisons.get(&pair).cloned().filter(|_| begun.works()).unwrap_or(begun), pair)
-            })
-            .collect_vec();
+        let go_on = |(pair, begun): (Pair, Comparison)| match self.comparisons.get(&pair) {
+            Some(earlier) => Some((earlier.continued_by(begun)?, pair)),
+            None => Some((begun, pair)),
+        };
+        let mut batch = pairs.into_iter().zip(begun).filter_map(go_on).collect_vec();
         // The rounds that are done stand even if the time runs out in a later one.
         let result = self.run_rounds(&mut batch, most_rounds);
         for (comparison, pair) in batch {
@@ -179,7 +180,7 @@ impl<'a> Gate<'a> {
     fn lost_metrics(&self, comparison: &Comparison) -> BTreeSet<String> {
         let still_exists = |name: &&String| {
             let has_it = |other: &Comparison| other.metrics.contains_key(*name) || other.unmatched[1].contains(*name);
-            !self.may_remove_metrics || self.comparisons.values().any(has_it)
+            !self.may_remove_metrics || self.named_metrics.contains(name) || self.comparisons.values().any(has_it)
         };
         comparison.missing().filter(still_exists).cloned().collect()
     }
