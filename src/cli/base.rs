@@ -3,10 +3,13 @@
 use super::oracles::Side;
 use super::subject::Subject;
 use crate::error::{At, Error, Result, refuse};
-use crate::inputs::mentions;
+use crate::inputs::listing::is_machine_code;
+use crate::inputs::{Inputs, mentions};
 use crate::oracle::checkout::Checkout;
+use crate::oracle::process::check_interrupt;
 use crate::oracle::setup::SetupLog;
-use crate::report::progress::Volume;
+use crate::oracle::{Stage, attempt_in_full};
+use crate::report::progress::{Progress, Volume};
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
 
@@ -54,6 +57,33 @@ impl Base {
         Ok(Base { subject, checkout: Some(checkout) })
     }
 
+    /// An ignored file that is newer than the change may be a cache of it, or made from it. So the base first runs
+    /// once without such files, and gets copies only of those that it does not make.
+    pub fn settle_ignored_files(&mut self, new: &Subject, progress: &Progress) -> Result<()> {
+        if self.checkout.as_ref().is_some_and(Checkout::lacks_recent_files) {
+            let [side, _] = self.sides(new);
+            let mut oracle = self.subject.oracle(&self.subject.inputs()?, side, progress)?;
+            let _ = attempt_in_full(oracle.as_mut(), &self.subject.space.defaults, Stage::Run);
+            check_interrupt()?;
+        }
+        self.checkout.as_mut().map_or(Ok(()), Checkout::add_recent_files)
+    }
+
+    /// Refuses a pass that may rest on both sides having run the same generated or prebuilt code.
+    pub fn check_pass(&self, inputs: &Inputs) -> Result<()> {
+        let flags = &self.subject.settings.subject;
+        let borrowed =
+            self.checkout.as_ref().and_then(|checkout| checkout.borrowed_code(inputs, flags.command.is_some()));
+        if let Some(path) = borrowed.filter(|_| flags.setup.is_none()) {
+            refuse!(
+                "{} is not in git and may have been made from the change, yet both sides used it; have a build script \
+                 or --setup make it, or keep it outside the repository if it does not depend on the sources",
+                path.display()
+            );
+        }
+        Ok(())
+    }
+
     /// The base's side, and the new revision's.
     pub fn sides(&self, new: &Subject) -> [Side; 2] {
         let named = |subject: &Subject| {
@@ -81,9 +111,9 @@ fn check_command(new: &Subject, checkout: &Checkout) -> Result<()> {
     let is_built_here =
         |path: &PathBuf| path.starts_with(&checkout.repository) || target_dir.is_some_and(|dir| path.starts_with(dir));
     let is_first_word = command.split_whitespace().next().is_some_and(|word| word.contains('/'));
-    let is_binary = |path: &PathBuf| std::fs::read(path).is_ok_and(|bytes| object::FileKind::parse(&*bytes).is_ok());
-    let prebuilt =
-        program.filter(|path| is_first_word && is_built_here(path) && !checkout.tracks(path)).filter(is_binary);
+    let prebuilt = program
+        .filter(|path| is_first_word && is_built_here(path) && !checkout.tracks(path))
+        .filter(|path| is_machine_code(path));
     if let Some(path) = prebuilt.filter(|_| new.settings.subject.setup.is_none()) {
         refuse!(
             "{} is not in git, so both sides would run the same build of it; pass --setup with the command that builds \

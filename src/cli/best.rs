@@ -5,7 +5,8 @@ use super::settings::Settings;
 use super::study::{check_metrics, in_session, save};
 use super::subject::{Source, Subject};
 use crate::error::Result;
-use crate::inputs::{hash_file, mentions, short_hash};
+use crate::inputs::listing::code_files;
+use crate::inputs::{Inputs, Role, Scope, mentions, short_hash};
 use crate::oracle::cargo::target::Kind;
 use crate::oracle::command::for_features;
 use crate::oracle::process::Watch;
@@ -48,12 +49,15 @@ fn verify(subject: &Subject, script: &str, config: &Config, progress: &Progress)
     Ok(result.is_ok())
 }
 
-/// A hash of the user's check, and of the files and variables that it names.
-fn identity(subject: &Subject, script: &str) -> String {
-    let named = mentions::in_shell(&subject.root, script, &subject.environment);
-    let files = named.paths.iter().map(|path| hash_file(path)).collect_vec();
-    let variables = named.variables.iter().map(|name| std::env::var(name).ok()).collect_vec();
-    short_hash(serde_json::json!([script, files, variables]).to_string().as_bytes())
+/// A hash of the user's check, and of the files and variables that it or the package's tests name.
+fn identity(subject: &Subject, script: &str) -> Result<String> {
+    let (root, environment) = (&subject.root, &subject.environment);
+    let inputs = Inputs::new(root, Scope::default())?;
+    let named = inputs.add_mentions(mentions::in_shell(root, script, environment), Role::MaybeRun);
+    for file in named.into_iter().chain(code_files(&root.join("tests"))) {
+        inputs.add_mentions(mentions::in_file(root, &file, environment), Role::MaybeRun);
+    }
+    Ok(short_hash(serde_json::json!([script, inputs.snapshot()]).to_string().as_bytes()))
 }
 
 /// What the lines to paste need to know of the package.
@@ -83,14 +87,14 @@ pub fn run(args: BestArgs, output: Output) -> Result<u8> {
     let rule = space.resolve(&Formula::All(literals.collect()))?;
     let question =
         Question { metrics: flags.metric.clone(), also_unnamed: flags.metric.is_empty(), rule, bounds: args.limit };
+    let id = args.verify.as_ref().map(|script| identity(&subject, script)).transpose()?;
     let store = Store::open(&subject.out_dir()?)?;
     let ((answer, model), origin) =
         in_session(&subject, &store, &Header::new(fingerprint), volume, |session, progress| {
             let script = args.verify.as_deref();
             let mut passes = |config: &Config| verify(&subject, script.unwrap_or_default(), config, progress);
             session.budget = subject.settings.effort.budget.map_or(BUDGET, usize::from);
-            let answer = session
-                .best(&question, script.map(|script| Verify { id: identity(&subject, script), passes: &mut passes }))?;
+            let answer = session.best(&question, id.map(|id| Verify { id, passes: &mut passes }))?;
             check_metrics(&subject, session)?;
             // A study's model is the better one, and may be certified.
             let has_study = session.ledger.plans().iter().any(|(plan, _)| plan.purpose.is_empty())

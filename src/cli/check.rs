@@ -100,33 +100,41 @@ fn policy(subject: &Subject) -> Result<Policy> {
     Ok(policy)
 }
 
-/// The base's configurations that still exist and whose slowdown is not accepted.
-fn domain(base: &Subject, new: &Subject, exactly: Option<&String>) -> Result<Domain> {
-    let (space, off) = (&base.space, |name: &String| !Formula::On(name.clone()));
-    if let Some(list) = exactly {
-        let names = split_among(std::slice::from_ref(list), |name| space.has(name)).collect_vec();
-        let config = space.config(&names)?;
-        return space.check(&config, &names).map(|()| Domain::listed(space.width(), vec![config]));
-    }
-    let removed =
-        space.features.iter().map(|feature| &feature.name).filter(|name| space.varies(name) && !new.space.has(name));
-    let mut rules = removed.map(off).collect_vec();
+/// The base's configurations whose slowdown is accepted.
+fn accepted(base: &Subject, new: &Subject) -> Result<Formula> {
+    let (space, mut conditions) = (&base.space, Vec::new());
     for text in &new.settings.gate.accept {
-        let accepted = parse_rule(text)?;
-        accepted
+        let condition = parse_rule(text)?;
+        condition
             .variables()
             .into_iter()
             .filter(|name| !space.has(name))
             .try_for_each(|name| new.space.feature(name).map(drop))?;
-        rules.push(!accepted.substitute(&|name| {
+        conditions.push(condition.substitute(&|name| {
             if space.has(name) { Formula::On(name.clone()) } else { Formula::constant(false) }
         }));
     }
-    let domain = space.domain.narrowed(space.resolve(&Formula::All(rules))?)?;
+    space.resolve(&Formula::Any(conditions))
+}
+
+/// The base's configurations that still exist and whose slowdown is not accepted, and whether the defaults are compared.
+/// They are even where a default feature is gone, since their users get the new defaults.
+fn domain(base: &Subject, new: &Subject, exactly: Option<&String>) -> Result<(Domain, bool)> {
+    let space = &base.space;
+    if let Some(list) = exactly {
+        let names = split_among(std::slice::from_ref(list), |name| space.has(name)).collect_vec();
+        let config = space.config(&names)?;
+        return space.check(&config, &names).map(|()| (Domain::listed(space.width(), vec![config]), list == "default"));
+    }
+    let removed =
+        space.features.iter().map(|feature| &feature.name).filter(|name| space.varies(name) && !new.space.has(name));
+    let (removed, accepted) = (space.resolve(&Formula::Any(Formula::each(removed.cloned())))?, accepted(base, new)?);
+    let with_defaults = !accepted.holds(&space.defaults);
+    let domain = space.domain.narrowed(Formula::All(vec![!removed, !accepted]))?;
     if domain.is_empty() {
         refuse!("no configuration is left to check: each is accepted, or needs a feature that was removed");
     }
-    Ok(domain)
+    Ok((domain, with_defaults))
 }
 
 /// The command line that ran the gate, without what only says where its output goes.
@@ -163,17 +171,21 @@ fn resume(
     deadline: Option<Instant>,
     volume: Volume,
 ) -> Result<Appender> {
-    let resumed =
-        store.resume(COMPARISONS, header, inputs, |Candidate { records, is_merged, is_doubtful, .. }| {
+    let resumed = store.resume(
+        COMPARISONS,
+        header,
+        inputs,
+        |Candidate { records, is_merged, is_doubtful, mentioned_change, .. }| {
             let earlier = Comparisons::from_iter(records);
             let change = match (is_merged, is_doubtful) {
-                _ if inputs.is_none() => None,
+                _ if inputs.is_none() || mentioned_change.is_some() => mentioned_change,
                 // Each shard's values are in the units of its own machine.
                 (true, _) => is_doubtful.then(|| "something that the subject may read has changed".to_owned()),
                 (false, _) => gate.find_change(&earlier, &Recheck { is_doubtful, is_merged, deadline })?,
             };
             Ok(change.map_or(Ok(earlier), Err))
-        })?;
+        },
+    )?;
     if let Some(reason) = &resumed.passed_over {
         volume.say("Note", &format!("earlier comparisons are not reused, since {reason}"));
     }
@@ -200,10 +212,12 @@ pub fn run(mut args: CheckArgs, output: Output, words: &[String]) -> Result<u8> 
         (None, table) => Base::of_table(table.as_ref().expect("clap requires one of the two"), &new, volume)?,
     };
     let fingerprints = [base.subject.fingerprint()?, new_print];
+    let (progress, deadline) = (Progress::new(volume), deadline(&new.settings)?);
+    base.settle_ignored_files(&new, &progress)?;
     let (base_inputs, new_inputs, checkout) = (base.subject.inputs()?, new.inputs()?, base.checkout.as_ref());
     let check_apart = || checkout.map_or(Ok(()), |checkout| checkout.check_apart(&base_inputs));
     check_apart()?;
-    let (progress, [base_side, new_side]) = (Progress::new(volume), base.sides(&new));
+    let [base_side, new_side] = base.sides(&new);
     let mut oracles =
         [base.subject.oracle(&base_inputs, base_side, &progress)?, new.oracle(&new_inputs, new_side, &progress)?];
     // Draws that follow the base's commit change from one base to the next, yet let its builds be reused.
@@ -211,8 +225,8 @@ pub fn run(mut args: CheckArgs, output: Output, words: &[String]) -> Result<u8> 
     let (effort, seed) = (&new.settings.effort, new.settings.effort.seed.or(of_commit).unwrap_or(0));
     let spaces = [&base.subject.space, &new.space];
     let mut gate = Gate::new(spaces, oracles.each_mut().map(|oracle| oracle.as_mut() as _), policy.clone(), seed);
-    gate.domain = domain(&base.subject, &new, args.exactly.as_ref())?;
-    gate.with_defaults &= args.exactly.as_ref().is_none_or(|list| list == "default");
+    let (domain, with_defaults) = domain(&base.subject, &new, args.exactly.as_ref())?;
+    (gate.domain, gate.with_defaults) = (domain, gate.with_defaults && with_defaults);
     gate.may_remove_metrics = args.exactly.is_none();
     gate.named_metrics.clone_from(&new.wanted.names);
     gate.budget = effort.budget.map_or(gate.budget.max(2 * gate.needed()), usize::from);
@@ -221,8 +235,7 @@ pub fn run(mut args: CheckArgs, output: Output, words: &[String]) -> Result<u8> 
     let draws = effort.budget.map_or(gate.needed(), usize::from);
     let question = json!([policy, new.settings.gate.accept, draws]).to_string();
     let header = args.shard.header(header(&base, fingerprints, &policy), seed, &question, None);
-    let journal =
-        resume(&mut gate, &store, &header, checkout.and(Some(&new_inputs)), deadline(&new.settings)?, volume)?;
+    let journal = resume(&mut gate, &store, &header, checkout.and(Some(&new_inputs)), deadline, volume)?;
     if let Some(share) = args.shard.shard {
         let measured = gate.measure_share(share.index, share.count, draws)?;
         journal.close()?;
@@ -236,7 +249,8 @@ pub fn run(mut args: CheckArgs, output: Output, words: &[String]) -> Result<u8> 
     drop(oracles);
     // A verdict is reached once. Only a run that was cut short, or merged shards, leave something to go on from.
     let is_merged = store.journals(COMPARISONS, &header)?.iter().all(|own| *own != journal.path);
-    let leak = check_apart();
+    let leak = check_apart()
+        .and_then(|()| if outcome.verdict == Verdict::Pass { base.check_pass(&base_inputs) } else { Ok(()) });
     if leak.is_err() || outcome.verdict != Verdict::Inconclusive && !is_merged {
         std::fs::remove_file(&journal.path).at(&journal.path)?;
     }

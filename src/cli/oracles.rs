@@ -126,8 +126,12 @@ impl Subject {
                 Box::new(Watched::new(Cargo::new((**project).clone(), &self.space, setup)?, inputs.clone()))
             }
             _ => {
-                let setup =
-                    flags.setup.clone().map(|script| Setup { script, side: side.name.into(), log: side.setups });
+                let setup = flags.setup.clone().map(|script| Setup {
+                    script,
+                    side: side.name.into(),
+                    log: side.setups,
+                    inputs: inputs.clone(),
+                });
                 let script = flags.command.as_deref().unwrap_or_default();
                 let command =
                     Command::new(&self.space, &self.root, script, setup, self.environment.clone(), wanted, timeout)?;

@@ -5,6 +5,7 @@ use crate::oracle::process::{Invocation, check_interrupt};
 use crate::store::{DEFAULT_OUT, Store};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 const MAX_FILES: usize = 500_000;
@@ -35,6 +36,13 @@ pub fn git_files(dir: &Path, flags: &[&str]) -> Result<Vec<PathBuf>> {
 /// Whether Cargo itself would read this file.
 pub fn is_code(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "rs") || path.ends_with("Cargo.toml")
+}
+
+/// Whether a file is a program, an object or a library.
+pub fn is_machine_code(path: &Path) -> bool {
+    let mut start = [0; 16];
+    let is_read = path.is_file() && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    is_read && object::FileKind::parse(&start[..]).is_ok()
 }
 
 /// Whether this is git's own folder, a folder of Cargo's builds, or our output.
@@ -73,8 +81,15 @@ pub fn files_at(path: &Path) -> Vec<PathBuf> {
     if files.len() > MOST_IN_A_NAMED_FOLDER { vec![] } else { files }
 }
 
-/// A project's files, each with whether git tracks it or it is code. The others are those that are not ignored.
-pub(super) fn project_files(root: &Path, scope: &Scope) -> Result<BTreeMap<PathBuf, bool>> {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Status {
+    Tracked,
+    Untracked,
+    Ignored,
+}
+
+/// A project's files. Of those that are ignored, only code is among them.
+pub(super) fn project_files(root: &Path, scope: &Scope) -> Result<BTreeMap<PathBuf, Status>> {
     let unrelated: Vec<PathBuf> = scope.unrelated.iter().map(|dir| root.join(dir)).collect();
     let mut files = BTreeMap::new();
     for folder in scope.folders.iter().map(|folder| root.join(folder)) {
@@ -87,12 +102,12 @@ pub(super) fn project_files(root: &Path, scope: &Scope) -> Result<BTreeMap<PathB
         let is_output = |path: &PathBuf| {
             folder.join(path).ancestors().take_while(|dir| *dir != folder).any(belongs_to_a_tool)
                 // A file that our own output is sent to is still empty.
-                || folder.join(path).metadata().is_ok_and(|metadata| metadata.len() == 0)
+                || !is_code(path) && folder.join(path).metadata().is_ok_and(|metadata| metadata.len() == 0)
         };
-        let code = walk(&folder, false, &unrelated).filter(|path| is_code(path));
-        let loose = untracked.into_iter().filter(|path| !is_output(path)).map(|path| (path, false));
-        for (path, is_source) in loose.chain(tracked.into_iter().chain(code).map(|path| (path, true))) {
-            files.extend(files_at(&folder.join(path)).into_iter().map(|file| (file, is_source)));
+        let code = walk(&folder, false, &unrelated).filter(|path| is_code(path)).map(|path| (path, Status::Ignored));
+        let untracked = untracked.into_iter().filter(|path| !is_output(path)).map(|path| (path, Status::Untracked));
+        for (path, status) in code.chain(untracked).chain(tracked.into_iter().map(|path| (path, Status::Tracked))) {
+            files.extend(files_at(&folder.join(path)).into_iter().map(|file| (file, status)));
         }
     }
     // The settings and the lockfile are in the fingerprint, as far as they matter.

@@ -56,20 +56,21 @@ pub fn in_shell(dir: &Path, script: &str, environment: &Environment) -> Mentions
     mentions
 }
 
-/// For code that runs in `dir`: its string literals, and the variables that it asks for by name, whose values may be paths.
+/// For code that runs in `dir`: its string literals as paths or variables. A variable's value may be a path too.
 pub fn in_rust(dir: &Path, code: &str) -> Mentions {
     static LITERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(var(?:_os)?\(\s*)?"([\w./+-]{2,200})""#));
     let mut mentions = Mentions::default();
     for found in LITERAL.captures_iter(code) {
-        match (found.get(1), found[2].strip_prefix('/')) {
-            (Some(_), _) => {
-                mentions.paths.extend(std::env::var_os(&found[2]).map(|value| dir.join(value)));
-                mentions.variables.push(found[2].to_owned());
-            }
-            // It may follow `env!("CARGO_MANIFEST_DIR")`.
-            (None, Some(relative)) => mentions.paths.extend([dir.join(relative), found[2].into()]),
-            (None, None) => mentions.paths.push(dir.join(&found[2])),
+        let text = &found[2];
+        let is_in_capitals = text.len() > 2
+            && text.starts_with(char::is_uppercase)
+            && text.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
+        if found.get(1).is_some() || is_in_capitals {
+            mentions.variables.push(text.to_owned());
+            mentions.paths.extend(std::env::var_os(text).map(|value| dir.join(value)));
         }
+        // A leading slash may follow `env!("CARGO_MANIFEST_DIR")`.
+        mentions.paths.extend([Some(text), text.strip_prefix('/')].into_iter().flatten().map(|path| dir.join(path)));
     }
     mentions
 }

@@ -17,7 +17,7 @@ use crate::error::{Result, refuse};
 use crate::oracle::process::stamp;
 use files::{Concern, Files};
 use itertools::Itertools;
-use listing::{files_at, project_files};
+use listing::{Status, files_at, is_code, is_machine_code, project_files};
 use mentions::Mentions;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -31,7 +31,7 @@ pub struct Inputs(Arc<Mutex<State>>);
 struct State {
     root: PathBuf,
     scope: Scope,
-    project: BTreeSet<PathBuf>,
+    project: BTreeMap<PathBuf, Status>,
     /// Each with the files that it stands for.
     known: BTreeMap<(Input, Role), Vec<PathBuf>>,
     outputs: BTreeSet<PathBuf>,
@@ -50,9 +50,10 @@ pub fn normalize(path: &Path) -> PathBuf {
 impl Inputs {
     pub fn new(root: &Path, scope: Scope) -> Result<Inputs> {
         let (project, mut files) = (project_files(root, &scope)?, Files::default());
-        let concern = |is_source: bool| if is_source { Concern::Data } else { Concern::None };
-        files.watch(project.iter().map(|(path, is_source)| (path.clone(), concern(*is_source))));
-        let (project, known, outputs) = (project.into_keys().collect(), BTreeMap::new(), BTreeSet::new());
+        let is_source = |path: &Path, status| status == Status::Tracked || is_code(path);
+        let concern = |path: &Path, status| if is_source(path, status) { Concern::Data } else { Concern::None };
+        files.watch(project.iter().map(|(path, status)| (path.clone(), concern(path, *status))));
+        let (known, outputs) = (BTreeMap::new(), BTreeSet::new());
         Ok(Inputs(Arc::new(Mutex::new(State { root: root.into(), scope, project, known, outputs, files }))))
     }
 
@@ -74,9 +75,9 @@ impl Inputs {
     }
 
     pub fn add_variable(&self, name: &str, role: Role) {
-        // Cargo and rustup set these themselves, whatever they are in our environment.
+        // Cargo, rustup and the shell set these themselves, whatever they are in our environment.
         let is_set_for_us = ["CARGO", "RUSTUP_", "DEP_"].iter().any(|prefix| name.starts_with(prefix));
-        if !is_set_for_us && name != "OUT_DIR" {
+        if !is_set_for_us && !["OUT_DIR", "PWD", "OLDPWD"].contains(&name) {
             self.state().add(Input::Variable(name.to_owned()), role);
         }
     }
@@ -122,7 +123,7 @@ impl Inputs {
             (input.clone(), *role, state.hash(input, files, &state.outputs))
         };
         Snapshot {
-            sources: state.hash_all(&state.project, &state.outputs),
+            sources: state.hash_all(state.project.keys(), &state.outputs),
             outputs: state.outputs.iter().map(|path| state.name(path)).collect(),
             inputs: state.known.iter().map(entry).collect(),
         }
@@ -138,24 +139,23 @@ impl Inputs {
     pub fn differences(&self, snapshot: &Snapshot) -> Vec<Difference> {
         let state = self.state();
         let outputs = snapshot.outputs.iter().map(|path| state.root.join(path)).collect();
-        let has_other_sources = state.hash_all(&state.project, &outputs) != snapshot.sources;
-        let mut differences =
-            Vec::from_iter(has_other_sources.then_some(Difference { input: None, role: Role::Build }));
-        // An argument's file that has come or gone may be a marker or an output, so that is for a check to settle.
-        let doubtful = |input: &Input| Difference { input: Some(input.clone()), role: Role::MaybeRun };
+        let has_other_sources = state.hash_all(state.project.keys(), &outputs) != snapshot.sources;
+        let mut differences = Vec::from_iter(has_other_sources.then_some(Difference::of(None, Role::Build)));
+        let doubtful = |input: &Input, role| Difference { is_doubtful: true, ..Difference::of(Some(input), role) };
         for (input, role, then) in &snapshot.inputs {
-            match state.hash(input, &state.files_of(input), &outputs) {
-                now if now == *then => {}
-                now if *role == Role::Argument && (now.is_none() || then.is_none()) => {
-                    differences.push(doubtful(input))
-                }
-                _ => differences.push(Difference { input: Some(input.clone()), role: *role }),
+            let now = state.hash(input, &state.files_of(input), &outputs);
+            let has_come_or_gone = matches!(input, Input::Path(_)) && (now.is_none() || then.is_none());
+            if now != *then {
+                let is_doubtful = has_come_or_gone && !role.affects_builds();
+                differences.push(if is_doubtful { doubtful(input, *role) } else { Difference::of(Some(input), *role) });
             }
         }
         let named = state.known.keys().filter(|(_, role)| *role == Role::Argument).map(|(input, _)| input);
         let new = named.filter(|input| !snapshot.inputs.iter().any(|(other, ..)| other == *input));
-        differences
-            .extend(new.filter(|input| state.hash(input, &state.files_of(input), &outputs).is_some()).map(doubtful));
+        differences.extend(
+            new.filter(|input| state.hash(input, &state.files_of(input), &outputs).is_some())
+                .map(|input| doubtful(input, Role::Argument)),
+        );
         differences
     }
 
@@ -189,18 +189,40 @@ impl Inputs {
     pub fn add_outputs(&self, written: &BTreeSet<PathBuf>) {
         let State { known, project, outputs, files, .. } = &mut *self.state();
         let beside = known.values().filter(|files| files.iter().any(|file| written.contains(file))).flatten();
-        let candidates = written.iter().chain(beside.filter(|file| !project.contains(*file)));
+        let candidates = written.iter().chain(beside.filter(|file| !project.contains_key(*file)));
         let may_be_output = |path: &&PathBuf| {
             files.concern(path) != Concern::Compiled || written.contains(*path) && !files.has_other_contents(path)
         };
         outputs.extend(candidates.filter(may_be_output).cloned());
     }
 
+    /// Takes a source that a build script has just written for an output, unless git would have it committed.
+    pub fn add_generated(&self, path: &Path) {
+        let (state, path) = (&mut *self.state(), normalize(path));
+        if state.is_ignored(&path) {
+            state.outputs.insert(path);
+        }
+    }
+
+    /// Takes what a setup has just written for outputs, where it is ignored or is machine code.
+    pub fn add_set_up_files(&self) {
+        let state = &mut *self.state();
+        let made =
+            state.files.touched().filter(|path| state.is_ignored(path) || is_machine_code(path)).cloned().collect_vec();
+        state.outputs.extend(made);
+    }
+
+    /// Whether builds write something that builds read, outside their own folders.
+    pub fn has_generated_sources(&self) -> bool {
+        let state = self.state();
+        state.outputs.iter().any(|path| state.known.contains_key(&(state.input(path), Role::Build)))
+    }
+
     /// Takes the files that have appeared since the start for the subject's outputs.
     pub fn add_new_files(&self) -> Result<()> {
         let state = &mut *self.state();
         let in_project =
-            project_files(&state.root, &state.scope)?.into_keys().filter(|path| !state.project.contains(path));
+            project_files(&state.root, &state.scope)?.into_keys().filter(|path| !state.project.contains_key(path));
         let in_folders = state.known.iter().flat_map(|((input, _), files)| {
             state.files_of(input).into_iter().filter(|path| files.binary_search(path).is_err())
         });
@@ -230,6 +252,10 @@ impl Inputs {
 }
 
 impl State {
+    fn is_ignored(&self, path: &Path) -> bool {
+        path.starts_with(&self.root) && self.project.get(path).is_none_or(|status| *status == Status::Ignored)
+    }
+
     fn name(&self, path: &Path) -> String {
         path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
     }

@@ -27,7 +27,7 @@ pub enum Role {
 }
 
 impl Role {
-    /// Whether a change makes measurements stale. A change in another role is only a reason to check them closely.
+    /// Whether it is surely read, and not only mentioned.
     pub fn is_certain(self) -> bool {
         matches!(self, Role::Build | Role::Argument)
     }
@@ -53,6 +53,14 @@ pub struct Difference {
     /// `None` for the project's files as a whole.
     pub input: Option<Input>,
     pub role: Role,
+    /// Whether a file has only come or gone. It may be a marker or an output, so that is for a check to settle.
+    pub is_doubtful: bool,
+}
+
+impl Difference {
+    pub(super) fn of(input: Option<&Input>, role: Role) -> Difference {
+        Difference { input: input.cloned(), role, is_doubtful: false }
+    }
 }
 
 impl std::fmt::Display for Difference {
@@ -74,15 +82,13 @@ impl Snapshot {
 
     /// Adds what another machine certainly read, and gives what the two disagree on.
     pub fn join(&mut self, other: &Snapshot) -> Vec<Difference> {
-        let sources = (self.sources != other.sources).then_some(Difference { input: None, role: Role::Build });
+        let sources = (self.sources != other.sources).then_some(Difference::of(None, Role::Build));
         let mut differences = Vec::from_iter(sources);
         self.inputs.retain(|(_, role, _)| role.is_certain());
         for entry @ (input, role, hash) in other.inputs.iter().filter(|(_, role, _)| role.is_certain()) {
             let next = self.inputs.range((input.clone(), *role, None)..).next();
             match next.filter(|(own, own_role, _)| (own, own_role) == (input, role)) {
-                Some((.., own)) if own != hash => {
-                    differences.push(Difference { input: Some(input.clone()), role: *role })
-                }
+                Some((.., own)) if own != hash => differences.push(Difference::of(Some(input), *role)),
                 _ => drop(self.inputs.insert(entry.clone())),
             }
         }

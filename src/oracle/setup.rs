@@ -3,6 +3,7 @@
 use super::process::{Invocation, Stamp, Watch, stamp};
 use super::{Attempt, BUILD_TIMEOUT, Failure, Stage};
 use crate::error::{Result, refuse};
+use crate::inputs::Inputs;
 use crate::inputs::listing::files_at;
 use crate::space::Config;
 use std::cell::RefCell;
@@ -40,6 +41,7 @@ pub struct Setup {
     pub script: String,
     pub side: String,
     pub log: Rc<RefCell<SetupLog>>,
+    pub inputs: Inputs,
 }
 
 impl Setup {
@@ -53,6 +55,7 @@ impl Setup {
         let earlier = log.last.replace((self.side.clone(), None));
         let before = log.stamps();
         let finished = invocation(&self.script).run(Watch { timeout: Some(BUILD_TIMEOUT), ..Watch::default() })?;
+        self.inputs.add_set_up_files();
         let written: Vec<PathBuf> = log
             .stamps()
             .into_iter()

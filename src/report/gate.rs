@@ -217,6 +217,9 @@ impl GateReport<'_> {
             );
         }
         let ([removed, added], [gone, new]) = (self.unmatched_features(), outcome.unmatched().map(Vec::from_iter));
+        if !removed.is_empty() && !self.spaces[0].is_table() {
+            out.lead(Tone::Doubtful, "Not checked:", "sets with a feature that was removed, other than the defaults.");
+        }
         let lists = [
             ("Accepted, and not checked:", self.accepted.iter().collect()),
             ("Not in git, so both sides had them:", self.untracked.iter().collect()),

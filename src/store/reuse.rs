@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-/// A journal whose known inputs are all as they were.
+/// A journal whose certain inputs are all as they were.
 pub struct Candidate<'a, R> {
     pub path: &'a Path,
     pub records: Vec<R>,
@@ -17,6 +17,8 @@ pub struct Candidate<'a, R> {
     pub is_merged: bool,
     /// Whether something has changed that the subject may read.
     pub is_doubtful: bool,
+    /// Says so, if that is more than a file that has come or gone.
+    pub mentioned_change: Option<String>,
 }
 
 /// What a check makes of a candidate: what to go on from, or why not.
@@ -30,8 +32,8 @@ pub struct Resumed<T> {
     pub passed_over: Option<String>,
 }
 
-fn certain(differences: &[Difference]) -> impl Iterator<Item = String> {
-    differences.iter().filter(|difference| difference.role.is_certain()).map(ToString::to_string).unique()
+fn changed(differences: &[Difference]) -> impl Iterator<Item = String> {
+    differences.iter().filter(|difference| !difference.is_doubtful).map(ToString::to_string).unique()
 }
 
 impl Store {
@@ -64,12 +66,15 @@ impl Store {
         for path in merged.iter().chain(&self.journals(kind, header)?) {
             let (stored, records, length) = journal::read(path)?;
             let differences = inputs.zip(stored.inputs.as_ref()).map_or(vec![], |(now, then)| now.differences(then));
-            if certain(&differences).next().is_some() || inputs.is_some() != stored.inputs.is_some() {
+            let is_stale = |difference: &Difference| difference.role.is_certain() && !difference.is_doubtful;
+            if differences.iter().any(is_stale) || inputs.is_some() != stored.inputs.is_some() {
                 continue;
             }
             inputs.zip(stored.inputs.as_ref()).inspect(|(now, then)| now.adopt(then));
             let (is_merged, is_doubtful) = (merged.contains(path), !differences.is_empty());
-            match check(Candidate { path, records, is_merged, is_doubtful })? {
+            let names = changed(&differences).take(4).join(", ");
+            let mentioned_change = (!names.is_empty()).then(|| format!("these changed: {names}"));
+            match check(Candidate { path, records, is_merged, is_doubtful, mentioned_change })? {
                 Ok(earlier) => {
                     let appender = Appender::open(path, length, inputs)?;
                     return Ok(Resumed { earlier: Some(earlier), appender, passed_over: None });
@@ -94,6 +99,6 @@ impl Store {
         let of_inputs = inputs.zip(last.inputs.as_ref()).map_or(vec![], |(now, then)| now.differences(then));
         let parts = last.fingerprint.differences(&header.fingerprint);
         let parts = parts.into_iter().map(|part| part.replace("options", "options or rules"));
-        Some(format!("these changed: {}", parts.chain(certain(&of_inputs).take(4)).format(", ")))
+        Some(format!("these changed: {}", parts.chain(changed(&of_inputs).take(4)).format(", ")))
     }
 }

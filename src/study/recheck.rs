@@ -251,9 +251,9 @@ impl Recheck {
     /// Whether all of `values` are missing, or further from the stored value than noise explains, to one side.
     fn is_off(&self, name: &str, expected: &Expected, values: &[Option<f64>], is_reference: bool) -> bool {
         let noise = expected.noise.or((!values.iter().all_equal()).then_some(UNKNOWN_NOISE / 2.0));
-        // The reference also carries the machine's own drift, which the other sets are corrected for.
+        // The reference also carries the machine's own drift, which the other sets are corrected for. A quiet one drifts less.
         let (share, errors) = match (self.is_doubtful, is_reference) {
-            (false, true) => (0.3, 6.0),
+            (false, true) => ((0.1 + 20.0 * noise.unwrap_or(0.0)).min(0.3), 6.0),
             (false, false) => (0.2, 5.0),
             (true, _) => (0.08, 3.0),
         };

@@ -248,3 +248,34 @@ fn too_much_to_copy_is_refused_before_any_is() {
     std::fs::File::create(sandbox.root.join("huge")).unwrap().set_len(21_000_000_000).unwrap();
     sandbox.run_with("check --base HEAD", COMMAND).exits(2).says("the limit of 20.0 GB").says("huge");
 }
+
+#[test]
+fn the_defaults_are_compared_though_one_of_them_is_gone() {
+    let sandbox = Sandbox::package("[features]\ndefault = ['fast']\nfast = []\na = []")
+        .with("run.sh", script("300 - 200*fast"))
+        .committed();
+    let sandbox = sandbox.with("Cargo.toml", manifest("app", "[features]\ndefault = ['quick']\nquick = []\na = []"));
+    sandbox.run_with("check --base HEAD", COMMAND).exits(1).says("cost is 200% higher");
+    sandbox.run_with("check --base HEAD --accept fast", COMMAND).exits(0);
+}
+
+#[test]
+fn the_base_makes_its_own_of_what_was_made_from_the_change() {
+    let cached = "[ -e cache ] || cp spec cache; echo fourier: cost=$(cat cache)";
+    let sandbox =
+        Sandbox::package("").with("run.sh", cached).with("spec", "10").with(".gitignore", "cache").committed();
+    let sandbox = sandbox.with("spec", "30").with("cache", "30");
+    sandbox.run_with("check --base HEAD", COMMAND).exits(1).says("200% higher");
+    let set_up = ["--setup", "cp -u spec cache", "--command", "echo fourier: cost=$(cat cache)"];
+    sandbox.with("spec", "40").run_with("check --base HEAD", &set_up).exits(1).says("300% higher");
+}
+
+#[test]
+fn generated_code_that_the_base_cannot_make_is_no_pass() {
+    let sandbox = Sandbox::bin("", &program("include!(\"made.rs\")"))
+        .with("spec", "10")
+        .with(".gitignore", "made.rs")
+        .committed();
+    let sandbox = sandbox.with("spec", "30").with("src/made.rs", "30");
+    sandbox.run(BIN).exits(2).says("src/made.rs is not in git and may have been made from the change");
+}

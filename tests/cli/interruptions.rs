@@ -67,3 +67,16 @@ fn with_many_metrics_measuring_stops_early_enough_to_finish() {
     assert!(session.certify(Goal::default()).unwrap().is_complete());
     assert!(session.deadline.unwrap() < end);
 }
+
+#[test]
+fn verdicts_are_not_kept_past_a_change_to_what_the_tests_read() {
+    let sandbox = Sandbox::package(&empty_features("a"))
+        .with("tests/t.rs", "const FIXTURE: &str = \"allowed\";")
+        .with(".gitignore", "allowed");
+    let winner = |allowed: &str| {
+        sandbox.write("allowed", allowed);
+        let flags = ["--verify", "grep -q -- \"<{features}>\" allow*", "--command", &reporting("10 - 5*a")];
+        sandbox.run_with("best --json", &flags).json()["features"].clone()
+    };
+    assert_eq!([winner("<> <a>"), winner("<>")], [json!(["a"]), json!([])]);
+}

@@ -182,3 +182,32 @@ fn what_a_macro_read_counts() {
         assert_eq!(range(&sandbox.run(STUDY).json())[0], number);
     }
 }
+
+#[test]
+fn a_change_to_what_the_code_mentions_counts_however_small_its_effect() {
+    let code = program(&format!(
+        "1000 + std::process::id() as i64 % 50 + {} + std::env::var(\"WORK\").unwrap().len() as i64",
+        number_in("\"local.txt\"")
+    ));
+    let sandbox = Sandbox::bin("", &code).with(".gitignore", "local.txt").with("local.txt", "1");
+    let reused = |work: &str| sandbox.run_in(&[("WORK", work)], STUDY, &[]).json()["reused"].clone();
+    assert_eq!([reused("a"), reused("a"), reused("ab")], [0, 1, 0]);
+    sandbox.write("local.txt", "2");
+    assert_eq!(reused("ab"), 0);
+}
+
+#[test]
+fn a_source_that_a_build_script_generates_is_each_sets_own() {
+    let build = r#"fn main() { let on = |name: &str| std::env::var(format!("CARGO_FEATURE_{name}")).is_ok() as u32;
+        std::fs::write("src/made.rs", (1 + on("A") + 2 * on("B") + 4 * on("C")).to_string()).unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(100)); }"#;
+    let sandbox = Sandbox::bin(&empty_features("a b c"), &program("include!(\"made.rs\")")).with("build.rs", build);
+    let sandbox = sandbox.with(".gitignore", "made.rs").with("src/made.rs", "0");
+    sandbox.run(STUDY).exits(0);
+    sandbox.run("report --csv ../rows.csv").exits(0).never_says("older state");
+    let rows = sandbox.read("../rows.csv");
+    let rows: Vec<Vec<u32>> =
+        rows.lines().skip(1).map(|row| row.split(',').map(|cell| cell.parse().unwrap()).collect()).collect();
+    assert!(rows.len() == 8 && rows.iter().all(|row| row[3] == 1 + row[0] + 2 * row[1] + 4 * row[2]), "{rows:?}");
+    assert_eq!(sandbox.run(STUDY).json()["reused"], 8);
+}

@@ -51,3 +51,13 @@ fn the_artifact_that_ships_is_measured() {
     assert_near(study("[lib]\ncrate-type = ['staticlib']", "--lib")["range"][1].as_f64().unwrap(), 50_000.0, 2000.0);
     Sandbox::package("[lib]\nproc-macro = true").run("--lib --metric size").exits(2).says("has no size");
 }
+
+#[test]
+fn a_static_library_with_its_own_runtime_has_a_size() {
+    let runtime = "#[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }";
+    let sandbox = library("[lib]\ncrate-type = ['staticlib']\n[profile.release]\npanic = 'abort'")
+        .with("src/lib.rs", format!("#![no_std]\n{runtime}{}", LIBRARY.replace("std::", "core::")));
+    let [least, most] =
+        crate::support::range(&sandbox.run("--lib --metric size --json --include-features table").json());
+    assert_near(most - least, 40_000.0, 1000.0);
+}

@@ -56,8 +56,9 @@ impl Lanes {
     }
 
     /// As many as it takes to keep the cores busy. Builds that run together slow each other, so timed ones run alone.
+    /// So do those that write into the sources.
     fn count(&self, builder: &Builder) -> usize {
-        if self.busy.len() < 2 || builder.times_units {
+        if self.busy.len() < 2 || builder.times_units || builder.inputs.has_generated_sources() {
             return 1;
         }
         let fitting = self.cap / 2 / self.size_when_clean.unwrap_or(0).max(1);
@@ -80,10 +81,17 @@ impl Lanes {
             };
             let builds = if count == 1 {
                 let config = next().expect("some are left");
+                // A generated source is that of the last build, and Cargo would not have it written again.
+                if builder.inputs.has_generated_sources() {
+                    self.clean(builder, &builder.project.local_packages())?;
+                }
                 vec![(config, builder.build(config, &self.lane(0), self.cores)?)]
             } else {
                 self.build_together(builder, &next, count)?
             };
+            if count > 1 && builder.inputs.has_generated_sources() {
+                return self.build_all(builder, configs);
+            }
             for (config, Build { result, usage, compiled }) in builds {
                 if count == 1 && result.is_ok() && self.size_when_clean.is_some() {
                     self.busy.push(usage.cpu.as_secs_f64() / usage.wall.as_secs_f64());

@@ -25,9 +25,14 @@ unsafe impl core::alloc::GlobalAlloc for Nothing {
 }
 #[global_allocator] static ALLOCATOR: Nothing = Nothing;\n";
 
-/// The programs to try, in order: an ordinary one, one for a target with no `std`, and one for a library that brings
-/// its own runtime, as a static library with no `std` does.
-const PROGRAMS: [&[&str]; 3] = [&["fn main() {}\n"], &[WITHOUT_STD, PANIC_HANDLER, ALLOCATOR], &[WITHOUT_STD]];
+/// The programs to try, in order: an ordinary one, one for a target with no `std`, and two for a library that brings
+/// its own runtime, as a static library with no `std` does. Under an operating system, only the last needs no `main`.
+const PROGRAMS: [&[&str]; 4] = [
+    &["fn main() {}\n"],
+    &[WITHOUT_STD, PANIC_HANDLER, ALLOCATOR],
+    &[WITHOUT_STD],
+    &[WITHOUT_STD, "#![crate_type = \"cdylib\"]\n"],
+];
 
 pub struct Linker {
     /// The library's own code, which shows what it passes on from its dependencies.
@@ -128,8 +133,15 @@ impl Linker {
                 .flatten()
                 .map(|file| format!("--extern=library={}", file.display())),
         );
-        for symbol in self.kept_symbols(project, rlib, messages)? {
-            flags.extend(["-Clink-arg=-u".to_owned(), format!("-Clink-arg={symbol}")]);
+        let mut names_in_file = 0;
+        for symbol in self.kept_symbols(project, rlib, messages)?.into_iter().unique() {
+            if platform.triple.starts_with("wasm") {
+                // Its linker keeps only what is exported, and a real program would not hold these names.
+                names_in_file += symbol.len() as u64;
+                flags.push(format!("-Clink-arg=--export={symbol}"));
+            } else {
+                flags.extend(["-Clink-arg=-u".to_owned(), format!("-Clink-arg={symbol}")]);
+            }
         }
         let mut first_failure = None;
         for (parts, empty) in PROGRAMS.iter().zip(&self.empty) {
@@ -139,7 +151,7 @@ impl Linker {
                     if empty.get().is_none() {
                         let _ = empty.set(link(project, platform, &program, &[])?.unwrap_or(0));
                     }
-                    return Ok(Ok(size.saturating_sub(empty.get().copied().unwrap_or(0))));
+                    return Ok(Ok(size.saturating_sub(names_in_file + empty.get().copied().unwrap_or(0))));
                 }
                 Err(failure) => drop(first_failure.get_or_insert(failure)),
             }
@@ -165,7 +177,10 @@ fn link(project: &Project, platform: &Platform, source: &str, flags: &[String]) 
     let finished = rustc.run(Watch { timeout: Some(BUILD_TIMEOUT), ..Watch::default() })?;
     let error = finished.complaints().find_map(|line| line.strip_prefix("error")).unwrap_or_default().to_owned();
     match finished.succeeded() {
-        Ok(_) => Ok(Ok(loaded_bytes(&std::fs::read(&program).at(&program)?))),
+        // A target with no shared libraries makes nothing of the last program.
+        Ok(finished) => Ok(std::fs::read(&program)
+            .map(|bytes| loaded_bytes(&bytes))
+            .map_err(|error| finished.failure(Stage::Link, error.to_string()))),
         Err(failure) => Ok(Err(Failure {
             stage: Stage::Link,
             reason: format!("no program can link it: error{error:.200}"),

@@ -6,6 +6,7 @@ use super::project::{Project, folder_of};
 use crate::error::Result;
 use crate::inputs::mentions::{self, Mentions};
 use crate::inputs::{Inputs, Role};
+use crate::oracle::process::stamp;
 use cargo_metadata::DependencyKind;
 use itertools::Itertools;
 use std::collections::{HashMap, HashSet};
@@ -63,6 +64,21 @@ impl Reads {
     /// Adds what a build that began at `started` has read. The whole lane is searched, since Cargo names no dep-info
     /// file, moves them between versions, and says nothing of a unit that failed.
     pub fn collect(&mut self, project: &Project, lane: &Path, messages: &Messages, started: SystemTime) {
+        let mut scripts_ended = None;
+        for script in &messages.scripts {
+            let Some(package) = project.metadata.packages.iter().find(|package| package.id == script.package_id) else {
+                continue;
+            };
+            // The second is in Cargo's new layout of the build folder.
+            let places = ["output", "run/stdout"].map(|name| script.out_dir.as_std_path().with_file_name(name));
+            let printed: String = places.iter().filter_map(|path| self.read_if_new(path)).collect();
+            let ended = places.iter().filter_map(|path| stamp(path)).map(|stamp| stamp.changed).max();
+            scripts_ended = scripts_ended.max(ended.filter(|_| package.source.is_none()));
+            self.add_declared(&printed, folder_of(package));
+        }
+        let is_by_a_script = |path: &Path| {
+            stamp(path).is_some_and(|stamp| started <= stamp.changed && Some(stamp.changed) <= scripts_ended)
+        };
         let has_macros = messages.artifacts.iter().any(|artifact| artifact.target.is_proc_macro());
         let is_bookkeeping = |name: &std::ffi::OsStr| name == ".fingerprint" || name == "incremental";
         let entries = walkdir::WalkDir::new(lane).into_iter().filter_entry(|entry| !is_bookkeeping(entry.file_name()));
@@ -77,18 +93,12 @@ impl Reads {
             for path in files.iter().map(|file| project.workspace_root().join(file)) {
                 if !self.is_derived(&path) && path.is_file() {
                     self.inputs.add_compiled(&path, started);
+                    if is_by_a_script(&path) {
+                        self.inputs.add_generated(&path);
+                    }
                     self.add_mentions(path, is_script, has_macros);
                 }
             }
-        }
-        for script in &messages.scripts {
-            let Some(package) = project.metadata.packages.iter().find(|package| package.id == script.package_id) else {
-                continue;
-            };
-            // The second is in Cargo's new layout of the build folder.
-            let places = ["output", "run/stdout"].map(|name| script.out_dir.as_std_path().with_file_name(name));
-            let printed: String = places.iter().filter_map(|path| self.read_if_new(path)).collect();
-            self.add_declared(&printed, folder_of(package));
         }
         for library in messages.native_libraries().iter().filter(|path| !self.is_derived(path)) {
             self.inputs.add_path(library, Role::Build);

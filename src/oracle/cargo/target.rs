@@ -76,7 +76,10 @@ impl Product {
         match self {
             Product::Executable => "the executable",
             Product::SharedLibrary | Product::ProcMacro => "the shared library",
-            Product::LinkedCode => "the code that a program keeps when it links the library and uses all of it",
+            Product::LinkedCode => {
+                "the code that a program keeps when it links all that the library exports. Generic and `#[inline]` \
+                 functions and constants count only where the library uses them itself; an --example shows the rest"
+            }
         }
     }
 }

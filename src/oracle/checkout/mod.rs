@@ -7,7 +7,7 @@ mod untracked;
 use super::cargo::toolchain::{TOOLCHAIN, directory_override};
 use super::process::{Environment, create_private};
 use crate::error::{At, Error, Result, refuse};
-use crate::inputs::listing::{GIT_LOCATIONS, git_files};
+use crate::inputs::listing::{GIT_LOCATIONS, git_files, is_code, is_machine_code};
 use crate::inputs::{Inputs, hash_file, short_hash};
 use etcetera::BaseStrategy;
 use itertools::Itertools;
@@ -15,6 +15,7 @@ use relocation::Relocation;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// Its files are removed when it is dropped, since they include what the user keeps out of git.
 pub struct Checkout {
@@ -26,6 +27,8 @@ pub struct Checkout {
     /// The top of the user's repository, and of the copy.
     pub repository: PathBuf,
     tracked: BTreeSet<PathBuf>,
+    /// Ignored files that were written after the change began, and that the base has not made for itself.
+    recent: Vec<PathBuf>,
     copy: PathBuf,
     home: PathBuf,
     relocation: Relocation,
@@ -70,6 +73,7 @@ impl Checkout {
             commit,
             changes: BTreeMap::new(),
             untracked: vec![],
+            recent: vec![],
             repository,
             tracked,
             copy,
@@ -90,9 +94,52 @@ impl Checkout {
         self.changes = now.filter(|(path, now)| *now != contents(&copy.join(path))).collect();
         self.untracked =
             untracked.into_iter().filter(|path| !changeable.contains(path) && !path.ends_with("Cargo.lock")).collect();
-        untracked::copy_rest(repository, copy, &changeable, work_dir)?;
+        let rest = untracked::list_rest(repository, copy, &changeable, work_dir)?;
+        let age = |path: &PathBuf| {
+            repository.join(path).symlink_metadata().ok().filter(fs::Metadata::is_file)?.modified().ok()
+        };
+        let changed = self.changes.keys().map(|path| age(path).unwrap_or(SystemTime::UNIX_EPOCH)).min();
+        let is_setting =
+            |path: &PathBuf| path.ends_with("Cargo.lock") || untracked::steers_cargo(path) && !is_code(path);
+        let is_recent = |path: &PathBuf| {
+            changed.is_some() && age(path) >= changed && !is_setting(path) && !self.untracked.contains(path)
+        };
+        let (recent, older): (Vec<PathBuf>, Vec<PathBuf>) = rest.into_iter().partition(is_recent);
+        self.recent = recent;
         untracked::link_surroundings(repository, &self.home.join("tree"))?;
-        self.relocation.files()
+        self.relocation.files(&written)?;
+        self.copy_in(&older)
+    }
+
+    fn copy_in(&self, files: &[PathBuf]) -> Result<()> {
+        files.iter().try_for_each(|path| untracked::copy_one(&self.repository.join(path), &self.copy.join(path)))?;
+        self.relocation.files(&files.iter().map(|path| self.copy.join(path)).collect_vec())
+    }
+
+    /// Whether the base still lacks ignored files that may have been made from the change.
+    pub fn lacks_recent_files(&self) -> bool {
+        !self.recent.is_empty()
+    }
+
+    /// Copies those of them that the base has not made for itself by now.
+    pub fn add_recent_files(&mut self) -> Result<()> {
+        self.recent.retain(|path| self.copy.join(path).symlink_metadata().is_err());
+        self.copy_in(&self.recent)
+    }
+
+    /// Ignored code that the base read as it came from the working tree, though it may have been made from the change.
+    /// With `of_any_age`, older machine code counts too.
+    pub fn borrowed_code(&self, base: &Inputs, of_any_age: bool) -> Option<PathBuf> {
+        let read = base.files().into_iter().filter_map(|path| Some(path.strip_prefix(&self.copy).ok()?.to_owned()));
+        let is_same = |path: &PathBuf| {
+            let [here, there] = [&self.repository, &self.copy]
+                .map(|top| top.join(path).metadata().and_then(|file| file.modified()).ok());
+            here.is_some() && here == there && !self.tracked.contains(path)
+        };
+        read.filter(is_same).find(|path| {
+            let is_built = is_machine_code(&self.copy.join(path));
+            of_any_age && is_built || (is_built || is_code(path)) && self.recent.contains(path)
+        })
     }
 
     /// The copy's counterpart of a path in the repository. A path outside it stays as it is.

@@ -50,11 +50,10 @@ impl Relocation {
         })
     }
 
-    /// Rewrites the links and the text files of the copy.
-    pub fn files(&self) -> Result<()> {
-        let entries = walkdir::WalkDir::new(&self.copy).into_iter().filter_entry(|entry| entry.file_name() != ".git");
-        for entry in entries.flatten() {
-            let (path, metadata) = (entry.path(), entry.path().symlink_metadata().at(entry.path())?);
+    /// Rewrites the links and the text files among these files of the copy.
+    pub fn files<'a>(&self, files: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        for path in files {
+            let (path, metadata) = (path.as_path(), path.symlink_metadata().at(path)?);
             if metadata.is_symlink() {
                 if let Ok(inside) = fs::read_link(path).at(path)?.strip_prefix(&self.repository) {
                     link(&self.copy.join(inside), path)?;

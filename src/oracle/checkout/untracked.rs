@@ -25,7 +25,7 @@ fn is_derived(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     let is_in_target = || {
         path.with_file_name(".rustc_info.json").exists()
-            && ["doc", "criterion", "package"].iter().any(|other| name == *other)
+            && ["doc", "criterion", "package", ".rustc_info.json", "CACHEDIR.TAG"].iter().any(|other| name == *other)
     };
     let is_download =
         || ["registry", "git"].iter().any(|other| name == *other) && path.parent() == cargo_home().as_deref();
@@ -37,9 +37,14 @@ fn is_derived(path: &Path) -> bool {
         || is_download()
 }
 
-/// Copies all of `repository` that is not in `changeable` and not yet in `copy`, and leaves out `builds`.
-/// Ages are kept, so that `make` takes the base's sources for newer than what was made from the others.
-pub fn copy_rest(repository: &Path, copy: &Path, changeable: &BTreeSet<PathBuf>, builds: &Path) -> Result<()> {
+/// The files, links and empty folders of `repository` that are not in `changeable` and not yet in `copy`, as relative
+/// paths. `builds` is left out.
+pub fn list_rest(
+    repository: &Path,
+    copy: &Path,
+    changeable: &BTreeSet<PathBuf>,
+    builds: &Path,
+) -> Result<Vec<PathBuf>> {
     let inside = |path: &Path| path.strip_prefix(repository).expect("the walk starts there").to_owned();
     // Cargo refuses a folder among a workspace's members that has no manifest.
     let is_new_package = |dir: &Path| changeable.contains(&dir.join("Cargo.toml")) && !copy.join(dir).exists();
@@ -47,15 +52,18 @@ pub fn copy_rest(repository: &Path, copy: &Path, changeable: &BTreeSet<PathBuf>,
         let path = inside(entry.path());
         let is_taken =
             copy.join(&path).symlink_metadata().is_ok_and(|there| !(there.is_dir() && entry.file_type().is_dir()));
-        entry.depth() == 0
-            || !(is_taken
-                || changeable.contains(&path)
-                || entry.path() == builds
-                || is_derived(entry.path())
-                || is_new_package(&path))
+        let is_left_out = is_taken || changeable.contains(&path) || entry.path() == builds || is_derived(entry.path());
+        entry.depth() == 0 || !(is_left_out || is_new_package(&path))
     };
     // What we may not read, the benchmark cannot read either.
-    let entries: Vec<_> = walkdir::WalkDir::new(repository).into_iter().filter_entry(is_wanted).flatten().collect();
+    let is_leaf = |entry: &walkdir::DirEntry| {
+        let (path, kind) = (entry.path(), entry.file_type());
+        kind.is_symlink()
+            || kind.is_file() && fs::File::open(path).is_ok()
+            || kind.is_dir() && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
+    };
+    let entries: Vec<_> =
+        walkdir::WalkDir::new(repository).into_iter().filter_entry(is_wanted).flatten().filter(is_leaf).collect();
     let sizes = entries.iter().filter_map(|entry| Some((entry.metadata().ok()?.len(), entry.path())));
     if sizes.clone().map(|(size, _)| size).sum::<u64>() > MOST_COPIED.as_u64() {
         refuse!(
@@ -65,20 +73,17 @@ pub fn copy_rest(repository: &Path, copy: &Path, changeable: &BTreeSet<PathBuf>,
             sizes.max().map_or(repository, |(_, path)| path).display()
         );
     }
-    for entry in entries {
-        let (from, to, kind) = (entry.path(), copy.join(inside(entry.path())), entry.file_type());
-        if kind.is_dir() && fs::read_dir(from).is_ok_and(|mut entries| entries.next().is_none()) {
-            fs::create_dir_all(&to).at(&to)?;
-        } else if kind.is_symlink() || kind.is_file() && fs::File::open(from).is_ok() {
-            fs::create_dir_all(to.with_file_name("")).at(&to)?;
-            if kind.is_symlink() {
-                link(&fs::read_link(from).at(from)?, &to)?
-            } else {
-                copy_with_age(from, &to).at(&to)?
-            }
-        }
+    Ok(entries.iter().map(|entry| inside(entry.path())).collect())
+}
+
+/// Ages are kept, so that `make` takes the base's sources for newer than what was made from the others.
+pub fn copy_one(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to.with_file_name("")).at(to)?;
+    match fs::read_link(from) {
+        Ok(target) => link(&target, to),
+        Err(_) if from.is_dir() => fs::create_dir_all(to).at(to),
+        Err(_) => copy_with_age(from, to).at(to),
     }
-    Ok(())
 }
 
 /// Links all that lies around the repository into the same places under `mirror`, so that `..` leads to it.

@@ -49,12 +49,13 @@ pub fn read(stdout: &str) -> Result<Vec<Leaf>, String> {
             (path, width) = (vec![root.trim()], root.chars().count().saturating_sub(1));
         }
         let branch = BRANCH.find(line).filter(|_| !path.is_empty());
-        // A tree that a benchmark prints has no padding after its names.
-        if let Some(branch) = branch.filter(|branch| line[branch.end()..].contains("  ")) {
+        // A tree that a running benchmark prints has no padding after its names.
+        if let Some(branch) = branch.filter(|branch| !is_waiting || line[branch.end()..].contains("  ")) {
             let start = branch.as_str().chars().count();
             path.truncate(start / 3);
             path.push(name(&line[branch.end()..], start, width));
-            is_waiting = true;
+            // A parent's row and an ignored leaf's have empty columns.
+            is_waiting = !line.trim_end().ends_with('│');
         }
         let cells: Vec<&str> = line.rsplitn(6, '│').map(str::trim).collect();
         // Rows of throughput and allocations have no count of samples.

@@ -47,7 +47,7 @@ pub struct Gate<'a> {
     pub oracles: [&'a mut dyn Oracle; 2],
     /// The base's configurations that are checked.
     pub domain: Domain,
-    /// Whether each revision's defaults are compared too.
+    /// Whether each revision's defaults are compared too, whether or not they are in `domain`.
     pub with_defaults: bool,
     /// Whether a metric that the new revision gives nowhere counts as removed on purpose.
     pub may_remove_metrics: bool,
@@ -113,8 +113,7 @@ impl<'a> Gate<'a> {
     }
 
     fn defaults(&self) -> Option<Pair> {
-        Some(self.spaces.map(|space| space.defaults.clone()))
-            .filter(|[base, _]| self.with_defaults && self.domain.contains(base))
+        self.with_defaults.then(|| self.spaces.map(|space| space.defaults.clone()))
     }
 
     /// Builds both sides of each pair.
