@@ -6,7 +6,7 @@ use super::study::{check_metrics, in_session, save};
 use super::subject::{Source, Subject};
 use crate::error::Result;
 use crate::inputs::listing::code_files;
-use crate::inputs::{Inputs, Role, Scope, mentions, short_hash};
+use crate::inputs::{Input, Inputs, Role, Scope, mentions, short_hash};
 use crate::oracle::cargo::target::Kind;
 use crate::oracle::command::for_features;
 use crate::oracle::process::Watch;
@@ -57,7 +57,10 @@ fn identity(subject: &Subject, script: &str) -> Result<String> {
     for file in named.into_iter().chain(code_files(&root.join("tests"))) {
         inputs.add_mentions(mentions::in_file(root, &file, environment), Role::MaybeRun);
     }
-    Ok(short_hash(serde_json::json!([script, inputs.snapshot()]).to_string().as_bytes()))
+    // An empty file is a marker or a log.
+    let is_empty = |path: &String| root.join(path).metadata().is_ok_and(|metadata| metadata.len() == 0);
+    let read = inputs.snapshot().filtered(|input, _| !matches!(input, Input::Path(path) if is_empty(path)));
+    Ok(short_hash(serde_json::json!([script, read]).to_string().as_bytes()))
 }
 
 /// What the lines to paste need to know of the package.

@@ -58,7 +58,7 @@ pub fn in_shell(dir: &Path, script: &str, environment: &Environment) -> Mentions
 
 /// For code that runs in `dir`: its string literals as paths or variables. A variable's value may be a path too.
 pub fn in_rust(dir: &Path, code: &str) -> Mentions {
-    static LITERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(var(?:_os)?\(\s*)?"([\w./+-]{2,200})""#));
+    static LITERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(var(?:_os)?\(\s*)?"([\w./+-]{1,200})""#));
     let mut mentions = Mentions::default();
     for found in LITERAL.captures_iter(code) {
         let text = &found[2];

@@ -2,20 +2,23 @@
 
 use crate::support::{Ran, Sandbox, change, empty_features, has_program, metric, range, repository};
 use serde_json::{Value, json};
+use std::process::Command;
 
 /// A study of `fixtures/harnesses`, whose dependencies are built once and kept.
-fn study(bench: &str, flags: &[&str]) -> Ran {
-    let sandbox = Sandbox::new();
+fn command(sandbox: &Sandbox, bench: &str, flags: &[&str]) -> Command {
     let mut command = sandbox.command(&format!("--json --locked --out o --bench {bench}"), &[]);
     command.arg("--manifest-path").arg(repository().join("fixtures/harnesses/Cargo.toml"));
-    // Results that an earlier run left must never be read.
-    sandbox.write("old/ghost/new/benchmark.json", r#"{"full_id": "ghost"}"#);
-    sandbox.write("old/ghost/new/estimates.json", r#"{"median": {"point_estimate": 1}}"#);
-    command.env("CRITERION_HOME", sandbox.root.join("old"));
     // libtest's benchmarks need a nightly feature.
-    Ran::of(
-        command.args(["--target-dir", env!("CARGO_TARGET_TMPDIR")]).args(flags).env("RUSTC_BOOTSTRAP", "with_libtest"),
-    )
+    command.args(["--target-dir", env!("CARGO_TARGET_TMPDIR")]).args(flags).env("RUSTC_BOOTSTRAP", "with_libtest");
+    command
+}
+
+fn study(bench: &str, flags: &[&str]) -> Ran {
+    // Results that an earlier run left must never be read.
+    let sandbox = Sandbox::new()
+        .with("old/ghost/new/benchmark.json", r#"{"full_id": "ghost"}"#)
+        .with("old/ghost/new/estimates.json", r#"{"median": {"point_estimate": 1}}"#);
+    Ran::of(command(&sandbox, bench, flags).env("CRITERION_HOME", sandbox.root.join("old")))
 }
 
 fn names(study: &Value) -> Vec<&str> {
@@ -124,7 +127,9 @@ fn a_divan_benchmark_that_starts_slowly_gives_its_warm_time() {
 
 #[test]
 fn memory_under_criterion_is_the_benchmarks_alone() {
-    let found = study("with_criterion", &["--metric", "memory"]).json();
+    let found =
+        Ran::of(command(&Sandbox::new(), "with_criterion", &["--metric", "memory"]).env_remove("CRITERION_HOME"))
+            .json();
     assert!(range(&found)[1] < 12e6, "{found:#}");
 }
 

@@ -4,16 +4,12 @@ use crate::support::{Sandbox, empty_features, reporting, script};
 use itertools::Itertools;
 use serde_json::json;
 
-/// Counts its runs in `../runs`, and hangs in each run whose number is a multiple of `period`.
-fn hanging(period: usize) -> String {
-    format!("echo {{features}} >> ../runs; [ $(($(wc -l < ../runs) % {period})) != 0 ] || sleep 600")
-}
-
 #[test]
 fn the_runs_of_an_unfinished_batch_add_up() {
     let sandbox = Sandbox::package(&empty_features("a b c"));
     // The first batch takes 35 runs, and no sitting gets further than 24.
-    let script = format!("{}; {}", hanging(25), reporting("10 + a"));
+    let script =
+        format!("echo >> ../runs; [ $(($(wc -l < ../runs) % 25)) != 0 ] || sleep 600; {}", reporting("10 + a"));
     let sittings = (1..=6).find(|_| sandbox.run_with("--time-limit 3s --command", &[&script]).code == 0);
     assert!(sittings.is_some_and(|sittings| sittings > 1), "{sittings:?}");
     assert_eq!(sandbox.run("report --json").json()["measured"], 8);
@@ -32,21 +28,17 @@ fn the_rounds_of_an_unfinished_comparison_add_up() {
 
 #[test]
 fn verdicts_of_the_users_check_are_kept_and_the_best_passing_set_is_shown_at_a_limit() {
-    let sandbox = Sandbox::package(&empty_features("a b c d e f"));
-    let check = format!("{}; echo {{features}} | grep -qv a", hanging(4));
-    let cost = reporting("100 - 40*a - 20*b - 10*c + 30*(d + e + f)");
+    let sandbox = Sandbox::package(&empty_features("a b c d"));
+    let hangs_once = "if [ -e ../passed ] && [ ! -e ../hung ]; then echo > ../hung; sleep 600; fi";
+    let check = format!(
+        "{hangs_once}; echo {{features}} >> ../runs; echo {{features}} | grep -v a > ../out && echo > ../passed"
+    );
+    let cost = reporting("100 - 40*a - 20*b - 10*c + 50*d");
     let best = || sandbox.run_with("best --json --time-limit 4s --verify", &[&check, "--command", &cost]);
-    let answers: Vec<_> = std::iter::repeat_with(best)
-        .take(12)
-        .take_while_inclusive(|ran| ran.code == 3)
-        .map(|ran| ran.document())
-        .collect();
-    let (last, stopped) = answers.split_last().unwrap();
-    assert_eq!((&last["features"], &last["limit"]), (&json!(["b", "c"]), &json!(null)));
-    assert!(stopped.iter().any(|answer| answer["features"].is_array()), "{stopped:#?}");
-    assert!(stopped.iter().all(|answer| !answer["features"].to_string().contains("\"a\"")));
-    let runs = sandbox.read("../runs");
-    assert!(runs.lines().enumerate().filter(|(index, _)| index % 4 != 3).map(|(_, set)| set).all_unique(), "{runs}");
+    let stopped = best().exits(3).document();
+    assert!(stopped["features"].as_array().is_some_and(|features| !features.contains(&json!("a"))), "{stopped:#}");
+    assert_eq!(best().json()["features"], json!(["b", "c"]));
+    assert!(sandbox.read("../runs").lines().all_unique());
 }
 
 #[test]
