@@ -4,6 +4,7 @@ mod arguments;
 mod base;
 mod best;
 mod check;
+mod gate_settings;
 mod layers;
 mod oracles;
 mod output;

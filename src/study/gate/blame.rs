@@ -1,7 +1,8 @@
 //! From a suspect to a failure: confirming it on fresh runs.
 
+use super::batch::lacks;
 use super::comparison::sides;
-use super::{Gate, Harm, MOST_ROUNDS, PICKS, Pair, Regression, lacks};
+use super::{Gate, Harm, MOST_ROUNDS, PICKS, Pair, Regression};
 use crate::certificate::signs::mostly_true;
 use crate::error::Result;
 use crate::oracle::{Reading, Stage};

@@ -1,15 +1,19 @@
 //! Runs a few stored configurations again before their values are reused, since a program may read anything.
 //! These runs decide only whether to go on. They are never recorded.
 
-use super::ledger::{Ledger, Outcome, Purpose};
+mod known;
+
+pub use known::{Expected, Known, known_in};
+
 use crate::error::Result;
 use crate::metric::Kind;
 use crate::numbers::quantity;
 use crate::oracle::{Attempt, Oracle, Prepared, Reading};
 use crate::space::{Config, Space};
-use crate::stats::{deviation, median};
+use crate::stats::median;
 use crate::units::convert;
 use itertools::Itertools;
+use known::UNKNOWN_NOISE;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -22,25 +26,6 @@ const ALWAYS: usize = 3;
 const TIME_FOR_COVER: Duration = Duration::from_secs(20);
 const TIME_FOR_OTHERS: Duration = Duration::from_millis(1500);
 const TIME_IN_DOUBT: Duration = Duration::from_secs(30);
-/// The relative noise that is assumed where too few runs show it.
-const UNKNOWN_NOISE: f64 = 0.1;
-
-/// A stored value.
-pub struct Expected {
-    value: f64,
-    unit: String,
-    /// Its relative standard error. `None` where runs gave equal values.
-    noise: Option<f64>,
-}
-
-/// A configuration with its stored values.
-pub struct Known {
-    pub config: Config,
-    pub values: BTreeMap<String, Expected>,
-    /// Whether the program gave no metric but these.
-    pub is_whole: bool,
-    pub identity: Option<String>,
-}
 
 pub struct Recheck {
     /// Whether something has changed that the subject may read. More sets are run then, and less is put down to noise.
@@ -48,70 +33,6 @@ pub struct Recheck {
     /// Whether the values come from other machines, so that only their ratios can be compared.
     pub is_merged: bool,
     pub deadline: Option<Instant>,
-}
-
-impl Expected {
-    pub fn of_runs(runs: &[f64], unit: &str) -> Expected {
-        let value = median(runs.iter().copied());
-        let noise = match runs.iter().all_equal() {
-            _ if runs.len() < 3 => Some(UNKNOWN_NOISE),
-            true => None,
-            false => Some(deviation(runs) / value.abs() / (runs.len() as f64).sqrt()),
-        };
-        Expected { value, unit: unit.to_owned(), noise }
-    }
-}
-
-/// A ledger's values: the reference's, the extremes of the metric that varies most, and then the others.
-pub fn known_in(ledger: &Ledger) -> Vec<Known> {
-    let typical = |name: &str| median(ledger.data(name).iter().map(|(_, value)| value.abs()));
-    let metrics = ledger.metrics().iter().map(|metric| (metric, metric.noise / typical(&metric.name))).collect_vec();
-    let mut known = Vec::new();
-    for (config, outcome) in ledger.outcomes() {
-        let Outcome::Measured { values, identity } = outcome else { continue };
-        let values = metrics.iter().filter_map(|(metric, noise)| {
-            let (unit, noise) = (metric.unit.clone(), metric.varies.then_some(*noise));
-            Some((metric.name.clone(), Expected { value: *values.get(&metric.name)?, unit, noise }))
-        });
-        known.push(Known {
-            config: config.clone(),
-            values: values.collect(),
-            is_whole: true,
-            identity: identity.clone(),
-        });
-    }
-    let runs = ledger.runs().iter().filter(|run| run.purpose != Purpose::Once && ledger.outcome(&run.config).is_none());
-    for (config, runs) in runs.into_group_map_by(|run| &run.config).into_iter().sorted_by_key(|(config, _)| *config) {
-        let of_metric = |first: &Reading| {
-            let same = runs
-                .iter()
-                .flat_map(|run| &run.readings)
-                .filter(|other| (&other.name, &other.unit) == (&first.name, &first.unit));
-            (first.name.clone(), Expected::of_runs(&same.map(|reading| reading.value).collect_vec(), &first.unit))
-        };
-        known.push(Known {
-            config: config.clone(),
-            values: runs[0].readings.iter().map(of_metric).collect(),
-            is_whole: false,
-            identity: None,
-        });
-    }
-    let in_runs = ledger.runs().iter().find(|run| run.purpose == Purpose::Reference).map(|run| &run.config);
-    let reference = ledger.protocol().map(|protocol| &protocol.reference).or(in_runs);
-    let extremes = extremes(ledger);
-    known.sort_by_key(|known| (Some(&known.config) != reference, !extremes.contains(&known.config)));
-    known
-}
-
-fn extremes(ledger: &Ledger) -> Vec<Config> {
-    let of_metric = ledger.metrics().iter().filter_map(|metric| {
-        let (least, most) =
-            ledger.data(&metric.name).into_iter().minmax_by(|a, b| a.1.total_cmp(&b.1)).into_option()?;
-        // What comes from the build is the same in a kept one.
-        let is_run = metric.baseline.is_some() || metric.kind() == Kind::Instructions;
-        Some(((is_run, (most.1 - least.1) / (most.1.abs() + least.1.abs() + f64::MIN_POSITIVE)), vec![least.0, most.0]))
-    });
-    of_metric.max_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map_or(vec![], |(_, configs)| configs)
 }
 
 /// Moves sets forward until, with the first `ALWAYS`, they show each option on and off. Gives how many that takes.
@@ -147,8 +68,9 @@ fn value_of(fresh: &Fresh, name: &str, expected: &Expected) -> Option<f64> {
 impl Recheck {
     /// Why the stored values no longer hold, if they do not. The first of `known` is the reference.
     pub fn find_change(&self, oracle: &mut dyn Oracle, space: &Space, known: &[Known]) -> Result<Option<String>> {
-        let (always, others) = known.split_at(ALWAYS.min(known.len()));
-        let mut sets = always.iter().chain(others).collect_vec();
+        // Unfinished measurements have no extremes, and with slow runs they need all of the time.
+        let always = &known[..known.len().min(if known.iter().any(|set| set.is_whole) { ALWAYS } else { 1 })];
+        let mut sets = known.iter().collect_vec();
         if !self.is_doubtful {
             sets.retain(|set| always.iter().any(|other| other.config == set.config) || oracle.is_built(&set.config));
         }
@@ -167,7 +89,7 @@ impl Recheck {
             } else {
                 TIME_FOR_OTHERS
             };
-            if index >= ALWAYS && started.elapsed() > time.min(most) {
+            if index >= always.len() && started.elapsed() > time.min(most) {
                 break;
             }
             let change = match prepared {
@@ -238,11 +160,8 @@ impl Recheck {
         }
         let moved = open.pop_first().map(|(name, values)| {
             let Expected { value, unit, .. } = &set.values[name];
-            let now = values
-                .iter()
-                .flatten()
-                .next()
-                .map_or("missing".into(), |_| quantity(median(values.iter().flatten().copied()), unit));
+            let given = values.iter().flatten().copied().collect_vec();
+            let now = if given.is_empty() { "missing".into() } else { quantity(median(given), unit) };
             format!("`{name}` was {}, and is now {now}", quantity(*value, unit))
         });
         Ok(moved.or(added.map(|name| format!("`{name}` is new"))))
@@ -251,7 +170,8 @@ impl Recheck {
     /// Whether all of `values` are missing, or further from the stored value than noise explains, to one side.
     fn is_off(&self, name: &str, expected: &Expected, values: &[Option<f64>], is_reference: bool) -> bool {
         let noise = expected.noise.or((!values.iter().all_equal()).then_some(UNKNOWN_NOISE / 2.0));
-        // The reference also carries the machine's own drift, which the other sets are corrected for. A quiet one drifts less.
+        // The reference also carries the machine's own drift, which the other sets are corrected for.
+        // A quiet machine drifts less.
         let (share, errors) = match (self.is_doubtful, is_reference) {
             (false, true) => ((0.1 + 20.0 * noise.unwrap_or(0.0)).min(0.3), 6.0),
             (false, false) => (0.2, 5.0),
