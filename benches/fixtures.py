@@ -54,6 +54,10 @@ def sort() -> None:
     wall, metric = time.perf_counter() - started, study["metrics"][0]
     print(f"{study['measured']} builds in {wall:.0f} s: {metric['certificate']}")
 
+    started = time.perf_counter()
+    again = fourier("--bench", "sort", "--gamma", "0.15", "--out", "../study")
+    print(f"unchanged rerun: {again['built']} builds in {time.perf_counter() - started:.1f} s")
+
     fourier("--shard", "1/1", "--budget", "100", "--seed", "99", "--out", "../shard")
     fourier("merge", "../shard", "--out", "../further")
     speed = metric["defaults"] / fourier("--budget", "101", "--out", "../further")["metrics"][0]["defaults"]

@@ -96,21 +96,17 @@ fn resume(
     deadline: Option<Instant>,
     volume: Volume,
 ) -> Result<Appender> {
-    let resumed = store.resume(
-        COMPARISONS,
-        header,
-        inputs,
-        |Candidate { records, is_merged, is_doubtful, mentioned_change, .. }| {
+    let resumed =
+        store.resume(COMPARISONS, header, inputs, |Candidate { records, recheck, mentioned_change, .. }| {
             let earlier = Comparisons::from_iter(records);
-            let change = match (is_merged, is_doubtful) {
+            let change = match recheck.is_merged {
                 _ if inputs.is_none() || mentioned_change.is_some() => mentioned_change,
                 // Each shard's values are in the units of its own machine.
-                (true, _) => is_doubtful.then(|| "something that the subject may read has changed".to_owned()),
-                (false, _) => gate.find_change(&earlier, &Recheck { is_doubtful, is_merged, deadline })?,
+                true => recheck.is_doubtful.then(|| "something that the subject may read has changed".to_owned()),
+                false => gate.find_change(&earlier, &Recheck { deadline, ..recheck })?,
             };
             Ok(change.map_or(Ok(earlier), Err))
-        },
-    )?;
+        })?;
     if let Some(reason) = &resumed.passed_over {
         volume.say("Note", &format!("earlier comparisons are not reused, since {reason}"));
     }

@@ -111,23 +111,19 @@ fn resume(
     inputs: Option<&Inputs>,
     volume: Volume,
 ) -> Result<Appender> {
-    let resumed = store.resume(
-        MEASUREMENTS,
-        header,
-        inputs,
-        |Candidate { path, records, is_merged, is_doubtful, mentioned_change }| {
+    let resumed =
+        store.resume(MEASUREMENTS, header, inputs, |Candidate { path, records, recheck, mentioned_change }| {
             let ledger = journal::replay(path, records, &session.space.domain)?;
             // After failures, the change is likely their cure, such as a server's address. A close check settles that.
             if let Some(change) = mentioned_change.filter(|_| ledger.failures().all(|(_, failure)| failure.lasting)) {
                 return Ok(Err(change));
-            } else if inputs.is_none() || ledger.is_just_merged() && !is_doubtful {
+            } else if inputs.is_none() || ledger.is_just_merged() && !recheck.is_doubtful {
                 return Ok(Ok(ledger));
             }
             volume.say("Checking", "whether the earlier measurements still hold");
-            let recheck = Recheck { is_doubtful, is_merged, deadline: session.deadline };
+            let recheck = Recheck { deadline: session.deadline, ..recheck };
             Ok(recheck.find_change(session.oracle, session.space, &known_in(&ledger))?.map_or(Ok(ledger), Err))
-        },
-    )?;
+        })?;
     if let Some(reason) = &resumed.passed_over {
         volume.say("Note", &format!("earlier measurements are kept but not reused, since {reason}"));
     }

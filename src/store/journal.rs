@@ -26,6 +26,8 @@ pub struct Header {
     pub shard: Option<Shard>,
     /// What the subject read. A table's journal needs none, since the fingerprint covers the table.
     pub inputs: Option<Snapshot>,
+    /// How busy the machine was when the journal was begun.
+    pub contention: Option<f64>,
 }
 
 /// A line that replaces the header's inputs, since builds go on finding more.
@@ -45,7 +47,7 @@ pub struct Shard {
 
 impl Header {
     pub fn new(fingerprint: Fingerprint) -> Header {
-        Header { format: FORMAT, fingerprint, shard: None, inputs: None }
+        Header { format: FORMAT, fingerprint, shard: None, inputs: None, contention: None }
     }
 
     pub fn file_name(&self, kind: &str) -> String {

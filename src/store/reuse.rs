@@ -4,6 +4,8 @@ use super::Store;
 use super::journal::{self, Appender, Header};
 use crate::error::Result;
 use crate::inputs::{Difference, Inputs};
+use crate::oracle::process::contention;
+use crate::study::recheck::Recheck;
 use itertools::Itertools;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use std::cmp::Reverse;
@@ -13,11 +15,9 @@ use std::path::{Path, PathBuf};
 pub struct Candidate<'a, R> {
     pub path: &'a Path,
     pub records: Vec<R>,
-    /// Whether it was merged from several machines.
-    pub is_merged: bool,
-    /// Whether something has changed that the subject may read.
-    pub is_doubtful: bool,
-    /// Says so, if that is more than a file that has come or gone.
+    /// How to check it by running, with no deadline yet.
+    pub recheck: Recheck,
+    /// Names the files and variables that have changed, and that the subject mentions.
     pub mentioned_change: Option<String>,
 }
 
@@ -71,10 +71,15 @@ impl Store {
                 continue;
             }
             inputs.zip(stored.inputs.as_ref()).inspect(|(now, then)| now.adopt(then));
-            let (is_merged, is_doubtful) = (merged.contains(path), !differences.is_empty());
+            let recheck = Recheck {
+                is_merged: merged.contains(path),
+                is_doubtful: !differences.is_empty(),
+                contention: stored.contention.unwrap_or(1.0),
+                deadline: None,
+            };
             let names = changed(&differences).take(4).join(", ");
             let mentioned_change = (!names.is_empty()).then(|| format!("these changed: {names}"));
-            match check(Candidate { path, records, is_merged, is_doubtful, mentioned_change })? {
+            match check(Candidate { path, records, recheck, mentioned_change })? {
                 Ok(earlier) => {
                     let appender = Appender::open(path, length, inputs)?;
                     return Ok(Resumed { earlier: Some(earlier), appender, passed_over: None });
@@ -84,7 +89,15 @@ impl Store {
         }
         let passed_over = refusal.or_else(|| self.changes_since_last(kind, header, inputs));
         let path = self.new_journal(kind, header);
-        journal::write(&path, &Header { inputs: inputs.map(Inputs::snapshot), ..header.clone() }, &[] as &[()])?;
+        journal::write(
+            &path,
+            &Header {
+                inputs: inputs.map(Inputs::snapshot),
+                contention: inputs.map(|_| contention()),
+                ..header.clone()
+            },
+            &[] as &[()],
+        )?;
         let appender = Appender::open(&path, journal::read::<IgnoredAny>(&path)?.2, inputs)?;
         Ok(Resumed { earlier: None, appender, passed_over })
     }

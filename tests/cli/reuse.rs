@@ -82,7 +82,7 @@ fn a_slower_workload_is_found_through_noise() {
     let sandbox = Sandbox::package(&empty_features("a"));
     let noisy = "echo fourier: t=$(($(printenv WORK) * (100 + $$ % 7)))";
     let reused = |work: &str| sandbox.run_in(&[("WORK", work)], "--json --command", &[noisy]).json()["reused"].clone();
-    assert_eq!([reused("10"), reused("10"), reused("17")], [0, 2, 0]);
+    assert_eq!([reused("10"), reused("10"), reused("40")], [0, 2, 0]);
 }
 
 #[test]

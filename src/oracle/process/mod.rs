@@ -232,6 +232,17 @@ pub fn stamp(path: &Path) -> Option<Stamp> {
     Some(Stamp { changed: SystemTime::UNIX_EPOCH + since_epoch, inode: metadata.ino(), length: metadata.len() })
 }
 
+/// How many times longer a busy thread takes than its CPU time: 1 on an idle machine.
+pub fn contention() -> f64 {
+    // Several of the scheduler's time slices.
+    const SPIN: Duration = Duration::from_millis(60);
+    let cpu =
+        || Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime)).unwrap_or_default();
+    let (started, before) = (Instant::now(), cpu());
+    while started.elapsed() < SPIN {}
+    started.elapsed().div_duration_f64(cpu() - before).max(1.0)
+}
+
 /// Makes a folder that only its owner can enter.
 pub fn create_private(dir: &Path) -> Result<()> {
     use std::os::unix::fs::DirBuilderExt;

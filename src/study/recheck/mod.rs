@@ -8,6 +8,7 @@ pub use known::{Expected, Known, known_in};
 use crate::error::Result;
 use crate::metric::Kind;
 use crate::numbers::quantity;
+use crate::oracle::process::contention;
 use crate::oracle::{Attempt, Oracle, Prepared, Reading};
 use crate::space::{Config, Space};
 use crate::stats::median;
@@ -20,6 +21,8 @@ use std::time::{Duration, Instant};
 /// A value has changed only if this many runs in a row are off to one side, which a busy machine rarely brings about.
 const RUNS: usize = 7;
 const FAILURES: usize = 3;
+/// The share of a noisy value that a busy machine may explain. More would hide changes that are real.
+const MOST_FOR_LOAD: f64 = 1.5;
 /// The reference and the two extremes, which are checked whatever that takes.
 const ALWAYS: usize = 3;
 /// How long further sets are checked: those that show each option both on and off, and then any others.
@@ -32,6 +35,8 @@ pub struct Recheck {
     pub is_doubtful: bool,
     /// Whether the values come from other machines, so that only their ratios can be compared.
     pub is_merged: bool,
+    /// How busy the machine was when the values were taken.
+    pub contention: f64,
     pub deadline: Option<Instant>,
 }
 
@@ -147,7 +152,7 @@ impl Recheck {
                 let speed = speed
                     .filter(|speed| speed.is_normal() && !is_reference && (self.is_merged || expected.noise.is_some()));
                 values.push(value_of(&fresh, name, expected).map(|value| value / speed.unwrap_or(1.0)));
-                !(is_reference && self.is_merged) && self.is_off(name, expected, values, is_reference)
+                !(is_reference && self.is_merged) && self.is_off(name, expected, values, is_reference, 0.0)
             });
             let is_added = |name: &&String| set.is_whole && !set.values.contains_key(*name);
             added = fresh.keys().find(is_added).filter(|_| attempt == failures || added.is_some()).cloned();
@@ -158,6 +163,9 @@ impl Recheck {
                 return Ok(None);
             }
         }
+        // Other work on the machine slows runs, and short ones less than long ones.
+        let for_load = (2.0 * (contention().max(self.contention) - 1.0)).min(MOST_FOR_LOAD);
+        open.retain(|name, values| self.is_off(name, &set.values[*name], values, is_reference, for_load));
         let moved = open.pop_first().map(|(name, values)| {
             let Expected { value, unit, .. } = &set.values[name];
             let given = values.iter().flatten().copied().collect_vec();
@@ -168,12 +176,19 @@ impl Recheck {
     }
 
     /// Whether all of `values` are missing, or further from the stored value than noise explains, to one side.
-    fn is_off(&self, name: &str, expected: &Expected, values: &[Option<f64>], is_reference: bool) -> bool {
+    fn is_off(
+        &self,
+        name: &str,
+        expected: &Expected,
+        values: &[Option<f64>],
+        is_reference: bool,
+        for_load: f64,
+    ) -> bool {
         let noise = expected.noise.or((!values.iter().all_equal()).then_some(UNKNOWN_NOISE / 2.0));
         // The reference also carries the machine's own drift, which the other sets are corrected for.
         // A quiet machine drifts less.
         let (share, errors) = match (self.is_doubtful, is_reference) {
-            (false, true) => ((0.1 + 20.0 * noise.unwrap_or(0.0)).min(0.3), 6.0),
+            (false, true) => ((0.1 + 20.0 * noise.unwrap_or(0.0)).min(0.5), 6.0),
             (false, false) => (0.2, 5.0),
             (true, _) => (0.08, 3.0),
         };
@@ -181,7 +196,7 @@ impl Recheck {
             (Kind::BuildTime, _) => return false,
             // The environment's length alone moves these a little.
             (Kind::Instructions, _) => 0.02,
-            (_, Some(noise)) => share + errors * noise,
+            (_, Some(noise)) => share + errors * noise + for_load,
             (Kind::Memory, None) => share,
             (_, None) => 1e-9,
         };
