@@ -3,7 +3,7 @@
 use super::harness::{Benchmarks, Harness, without_threads};
 use super::process::{Finished, Invocation, Watch};
 use super::{Attempt, MAX_METRICS, Reading, Stage, Wanted, instructions, reported};
-use crate::error::{Result, refuse, unknown};
+use crate::error::{At, Result, refuse, unknown};
 use crate::metric::Kind;
 use indexmap::IndexSet;
 use std::collections::HashMap;
@@ -39,7 +39,8 @@ impl Runner {
             return Ok(Ok(vec![]));
         }
         let benchmarks = self.benchmarks(invocation, harness);
-        let invocation = benchmarks.single_pass(Kind::Instructions.name())?;
+        let scratch = tempfile::tempdir().at("the temporary folder")?;
+        let invocation = benchmarks.single_pass(Kind::Instructions.name(), scratch.path())?;
         Ok(instructions::count(&invocation, benchmarks.watch)?.map(|reading| vec![reading]))
     }
 
@@ -60,7 +61,10 @@ impl Runner {
             let benchmarks = self.benchmarks(invocation, harness);
             let finished = match whole_run.filter(|_| harness.is_none()) {
                 Some(finished) => Ok(finished),
-                None => benchmarks.single_pass(Kind::Memory.name())?.run(benchmarks.watch)?.succeeded(),
+                None => {
+                    let scratch = tempfile::tempdir().at("the temporary folder")?;
+                    benchmarks.single_pass(Kind::Memory.name(), scratch.path())?.run(benchmarks.watch)?.succeeded()
+                }
             };
             match finished {
                 Ok(finished) => readings.push(Reading::new(Kind::Memory.name(), "B", finished.usage.peak_bytes as f64)),

@@ -9,7 +9,7 @@ mod libtest;
 pub use detect::{Evidence, Harness};
 pub use divan::without_threads;
 
-use super::process::{Finished, Invocation, Watch};
+use super::process::{Finished, Invocation, Watch, write_script};
 use super::{Attempt, Reading, Stage};
 use crate::error::{At, Result, refuse};
 use itertools::Itertools;
@@ -141,7 +141,7 @@ impl Benchmarks<'_> {
     }
 
     /// The invocation that runs each benchmark's body once, so that the work done does not depend on the speed.
-    pub fn single_pass(&self, metric: &str) -> Result<Invocation> {
+    pub fn single_pass(&self, metric: &str, scratch: &Path) -> Result<Invocation> {
         let harness = match self.harness {
             None => return Ok(self.invocation.clone()),
             Some(Harness::Gungraun) => {
@@ -158,13 +158,15 @@ impl Benchmarks<'_> {
             );
         };
         invocation.argv.retain(|argument| argument != "--bench");
-        Ok(match harness {
-            // Without a home it would start `cargo metadata` to find one. It writes nothing in this mode.
-            Harness::Criterion { .. } => {
-                with_defaults(invocation, &["--test"]).env("CRITERION_HOME", std::env::temp_dir())
-            }
-            _ => invocation,
-        })
+        if !matches!(harness, Harness::Criterion { .. }) {
+            return Ok(invocation);
+        }
+        // Criterion would start `cargo metadata` to find a home, and gnuplot to ask its version. Both would be counted.
+        write_script(&scratch.join("gnuplot"), "exit 1").at(scratch)?;
+        let search = invocation.variable("PATH").unwrap_or_default();
+        let search = std::env::join_paths([scratch.into()].into_iter().chain(std::env::split_paths(&search)));
+        let search = search.map_err(std::io::Error::other).at(scratch)?;
+        Ok(with_defaults(invocation, &["--test"]).env("CRITERION_HOME", scratch).env("PATH", search))
     }
 }
 

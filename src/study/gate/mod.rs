@@ -35,6 +35,7 @@ const MOST_UNSETTLED: usize = 3;
 /// After the draws, the model picks up to this many configurations that have this chance of having regressed.
 const PICKS: usize = 9;
 const WORTH_A_PICK: f64 = 0.002;
+
 type Sink<'a> = Box<dyn FnMut(&Pair, &Comparison) -> Result<()> + 'a>;
 
 pub struct Gate<'a> {
