@@ -5,7 +5,7 @@ use super::settings::Settings;
 use super::study::{check_metrics, in_session, save};
 use super::subject::{Source, Subject};
 use crate::error::Result;
-use crate::inputs::listing::code_files;
+use crate::inputs::listing::{code_files, is_empty_file};
 use crate::inputs::{Input, Inputs, Role, Scope, mentions, short_hash};
 use crate::oracle::cargo::target::Kind;
 use crate::oracle::command::for_features;
@@ -58,8 +58,8 @@ fn identity(subject: &Subject, script: &str) -> Result<String> {
         inputs.add_mentions(mentions::in_file(root, &file, environment), Role::MaybeRun);
     }
     // An empty file is a marker or a log.
-    let is_empty = |path: &String| root.join(path).metadata().is_ok_and(|metadata| metadata.len() == 0);
-    let read = inputs.snapshot().filtered(|input, _| !matches!(input, Input::Path(path) if is_empty(path)));
+    let read =
+        inputs.snapshot().filtered(|input, _| !matches!(input, Input::Path(path) if is_empty_file(&root.join(path))));
     Ok(short_hash(serde_json::json!([script, read]).to_string().as_bytes()))
 }
 

@@ -38,6 +38,10 @@ pub fn is_code(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "rs") || path.ends_with("Cargo.toml")
 }
 
+pub fn is_empty_file(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.len() == 0)
+}
+
 /// Whether a file is a program, an object or a library.
 pub fn is_machine_code(path: &Path) -> bool {
     let mut start = [0; 16];
@@ -102,7 +106,7 @@ pub(super) fn project_files(root: &Path, scope: &Scope) -> Result<BTreeMap<PathB
         let is_output = |path: &PathBuf| {
             folder.join(path).ancestors().take_while(|dir| *dir != folder).any(belongs_to_a_tool)
                 // A file that our own output is sent to is still empty.
-                || !is_code(path) && folder.join(path).metadata().is_ok_and(|metadata| metadata.len() == 0)
+                || !is_code(path) && is_empty_file(&folder.join(path))
         };
         let code = walk(&folder, false, &unrelated).filter(|path| is_code(path)).map(|path| (path, Status::Ignored));
         let untracked = untracked.into_iter().filter(|path| !is_output(path)).map(|path| (path, Status::Untracked));

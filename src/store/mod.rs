@@ -113,5 +113,5 @@ fn parse_versioned<T: DeserializeOwned>(path: &Path, json: &[u8]) -> Result<T> {
 /// A hash of JSON text that survives pretty-printing.
 fn checksum(json: &str) -> String {
     let compact: Vec<u8> = json.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    blake3::hash(&compact).to_hex()[..16].to_owned()
+    crate::inputs::short_hash(&compact)
 }

@@ -2,7 +2,7 @@
 
 use super::Store;
 use super::journal::{self, Appender, Header};
-use crate::error::Result;
+use crate::error::{At, Result};
 use crate::inputs::{Difference, Inputs};
 use crate::oracle::process::contention;
 use crate::study::recheck::Recheck;
@@ -98,7 +98,7 @@ impl Store {
             },
             &[] as &[()],
         )?;
-        let appender = Appender::open(&path, journal::read::<IgnoredAny>(&path)?.2, inputs)?;
+        let appender = Appender::open(&path, path.metadata().at(&path)?.len(), inputs)?;
         Ok(Resumed { earlier: None, appender, passed_over })
     }
 

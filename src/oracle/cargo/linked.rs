@@ -102,8 +102,7 @@ impl Linker {
 
     fn kept_symbols(&self, project: &Project, rlib: &Path, messages: &Messages) -> Result<Vec<String>> {
         let mut symbols = exports(rlib)?;
-        let dependencies = project.metadata.resolve.iter().flat_map(|resolve| &resolve[&project.package.id].deps);
-        for dependency in dependencies {
+        for dependency in project.direct_dependencies() {
             let built = messages.artifacts.iter().filter(|artifact| artifact.package_id == dependency.pkg);
             for rlib in built.filter_map(|artifact| file_with(artifact, "rlib")).take(1) {
                 symbols.extend(self.passed_on(&dependency.name, rlib)?);

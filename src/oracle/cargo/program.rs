@@ -77,8 +77,8 @@ fn evidence<'a>(project: &'a Project, target: &Target, messages: &Messages) -> E
         .then(|| std::fs::read_to_string(&target.source).ok())
         .flatten()
         .unwrap_or_default();
-    let dependencies = project.metadata.resolve.iter().flat_map(|resolve| &resolve[&project.package.id].deps);
-    let used_by_bench = dependencies
+    let used_by_bench = project
+        .direct_dependencies()
         .filter(|dependency| dependency.dep_kinds.iter().any(|kind| kind.kind == DependencyKind::Development))
         .filter(|dependency| dependency.pkg != project.package.id && code.contains(&format!("{}::", dependency.name)))
         .map(|dependency| &project.metadata[&dependency.pkg])

@@ -209,6 +209,11 @@ impl Project {
         reached
     }
 
+    /// What the package itself depends on, once that is resolved.
+    pub fn direct_dependencies(&self) -> impl Iterator<Item = &cargo_metadata::NodeDep> {
+        self.metadata.resolve.iter().flat_map(|resolve| &resolve[&self.package.id].deps)
+    }
+
     /// The package and its path dependencies.
     pub fn local_packages(&self) -> Vec<&Package> {
         self.reachable().into_iter().map(|id| &self.metadata[id]).filter(|package| package.source.is_none()).collect()

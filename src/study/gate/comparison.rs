@@ -114,10 +114,14 @@ impl Comparison {
         Ok(comparison)
     }
 
+    fn has_run(&self) -> bool {
+        self.rounds + self.timeouts + self.acquittals > 0
+    }
+
     /// This comparison, once both sides have been readied again. `None` if the base is not ready this time: a draw
     /// whose base has worked stays, or those that need many rounds would be dropped most often.
     pub fn continued_by(&self, begun: Comparison) -> Option<Comparison> {
-        if begun.failures[0].is_some() && self.rounds + self.timeouts + self.acquittals > 0 {
+        if begun.failures[0].is_some() && self.has_run() {
             None
         } else if self.rounds == 0 {
             // The readings that are taken once may be missing from it.
@@ -210,7 +214,7 @@ impl Comparison {
         if has_passing {
             self.failures = [None, None];
         }
-        !has_passing || self.rounds + self.timeouts + self.acquittals > 0
+        !has_passing || self.has_run()
     }
 
     /// Whether the base has yet to show that it runs, where the new revision does not build.
