@@ -8,7 +8,7 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
 }
 
 /// The sample standard deviation, and 0 for fewer than two values.
-pub fn deviation(values: &[f64]) -> f64 {
+pub fn standard_deviation(values: &[f64]) -> f64 {
     if values.len() < 2 { 0.0 } else { values.std_dev() }
 }
 
@@ -21,16 +21,16 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 }
 
 /// The least and the greatest value.
-pub fn extent(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
+pub fn min_max(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
     values.into_iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)))
 }
 
 /// The value that Student's t exceeds with probability `tail`.
-pub fn student_limit(tail: f64, degrees: usize) -> f64 {
+pub fn student_quantile(tail: f64, degrees: usize) -> f64 {
     -StudentsT::new(0.0, 1.0, degrees.max(1) as f64).expect("the degrees are positive").inverse_cdf(tail)
 }
 
 /// The item with the least key.
-pub fn least<T>(items: impl IntoIterator<Item = T>, mut key: impl FnMut(&T) -> f64) -> Option<T> {
+pub fn min_by_score<T>(items: impl IntoIterator<Item = T>, mut key: impl FnMut(&T) -> f64) -> Option<T> {
     items.into_iter().map(|item| (key(&item), item)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, item)| item)
 }

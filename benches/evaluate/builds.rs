@@ -2,7 +2,7 @@
 
 use crate::systems::{ALL, System};
 use crate::{geometric_mean, header};
-use cargo_fourier::stats::{extent, mean, median};
+use cargo_fourier::stats::{mean, median, min_max};
 use cargo_fourier::study::{Goal, Paper};
 use rayon::prelude::*;
 use std::path::Path;
@@ -27,7 +27,7 @@ fn to_certify(system: &System, goal: Goal) -> (f64, f64) {
         (count, system.distance(&findings.metrics[0], 1 << 16))
     };
     let (counts, errors): (Vec<f64>, Vec<f64>) = (0..SEEDS).into_par_iter().map(run).unzip();
-    (median(counts), extent(errors).1)
+    (median(counts), min_max(errors).1)
 }
 
 pub fn certify(data: &Path) {
@@ -58,7 +58,7 @@ pub fn hybrids(data: &Path) {
         ratios.push(samples / count);
         println!("| {name} | {} | {samples} | {count} | {:.0} | {error:.4} |", goal.gamma, samples / count);
     });
-    println!("\nGeometric mean: {:.0} times fewer. Least: {:.0}.", geometric_mean(ratios.clone()), extent(ratios).0);
+    println!("\nGeometric mean: {:.0} times fewer. Least: {:.0}.", geometric_mean(ratios.clone()), min_max(ratios).0);
 }
 
 pub fn paper(data: &Path) {
@@ -84,7 +84,7 @@ pub fn paper(data: &Path) {
             "| {name} | {} | {samples} | {count} | {difference:+.1}% | {error} | {:.4} | {:.4} | {:.2} |",
             goal.gamma,
             mean(of(1)),
-            extent(of(1)).1,
+            min_max(of(1)).1,
             median(of(2))
         );
     });

@@ -3,7 +3,7 @@
 use crate::systems::{ALL, System};
 use crate::{header, peers};
 use cargo_fourier::random::stream;
-use cargo_fourier::stats::{extent, least, mean};
+use cargo_fourier::stats::{mean, min_by_score, min_max};
 use cargo_fourier::study::best::Question;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -19,9 +19,9 @@ fn flash(system: &System, seed: u64, budget: usize) -> f64 {
     let mut rows = shuffled[..budget / 2].to_vec();
     while rows.len() < budget {
         let predicted = peers::cart(system, &rows, &system.configs);
-        rows.extend(least(shuffled.iter().filter(|row| !rows.contains(row)), |&&row| predicted[row]));
+        rows.extend(min_by_score(shuffled.iter().filter(|row| !rows.contains(row)), |&&row| predicted[row]));
     }
-    extent(rows.iter().map(|&row| system.values[row])).0
+    min_max(rows.iter().map(|&row| system.values[row])).0
 }
 
 /// The best value for each budget and seed, from `tpe.py`. `PYTHON` names an interpreter that has Optuna.
@@ -43,7 +43,7 @@ pub fn best(data: &Path) {
     };
     let rates_of = |name: &str| {
         let system = System::load(data, name);
-        let optimum = extent(system.values.iter().copied()).0;
+        let optimum = min_max(system.values.iter().copied()).0;
         let rate = |found: Vec<f64>| 100.0 * mean(found.into_iter().map(|value| f64::from(value <= 1.01 * optimum)));
         let over_seeds = |search: &(dyn Fn(u64) -> f64 + Sync)| rate((0..SEEDS).into_par_iter().map(search).collect());
         let ours = over_seeds(&|seed| {

@@ -79,7 +79,7 @@ pub fn stepwise(system: &System, rows: &[usize], configs: &[Config]) -> Vec<f64>
         let pays =
             |gain: f64| terms.is_empty() || -count * (-gain / dot(&residual, &residual)).ln_1p() > 2.0 * count.ln();
         let Some((_, term, unit)) =
-            cargo_fourier::stats::least(candidates, |candidate| -candidate.0).filter(|best| pays(best.0))
+            cargo_fourier::stats::min_by_score(candidates, |candidate| -candidate.0).filter(|best| pays(best.0))
         else {
             break;
         };

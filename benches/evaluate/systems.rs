@@ -5,7 +5,7 @@ use cargo_fourier::oracle::Lookup;
 use cargo_fourier::oracle::table::sheet::Sheet;
 use cargo_fourier::random::stream;
 use cargo_fourier::space::{Config, Space};
-use cargo_fourier::stats::{extent, mean};
+use cargo_fourier::stats::{mean, min_max};
 use cargo_fourier::study::{Fitted, Session};
 use itertools::Itertools;
 use std::collections::HashMap;
@@ -65,7 +65,7 @@ impl System {
 
     /// dist(f, h), over every configuration or a random `most` of them.
     pub fn distance(&self, fitted: &Fitted, most: usize) -> f64 {
-        let (low, high) = extent(self.values.iter().copied());
+        let (low, high) = min_max(self.values.iter().copied());
         let rows =
             rand::seq::index::sample(&mut stream(0, "distance", 0), self.configs.len(), most.min(self.configs.len()));
         let predicted = fitted.predict(&rows.iter().map(|row| self.configs[row].clone()).collect_vec());

@@ -45,7 +45,7 @@ pub fn fewest_draws(size: f64, gamma: f64, delta: f64) -> f64 {
 
 /// How far the study had come at some moment.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct PoolCounts {
     /// Valid configurations not yet tried.
     pub pool: f64,
     /// Configurations with a value.
@@ -58,7 +58,7 @@ pub struct Tally {
 #[derive(Clone, Debug)]
 pub struct Draw {
     /// The state just before it.
-    pub before: Tally,
+    pub before: PoolCounts,
     /// `None` if the configuration gave no value.
     pub bet: Option<Bet>,
 }
@@ -73,9 +73,9 @@ pub struct Bet {
 }
 
 /// Everything that the bound is computed from, but the models.
-pub struct History<'a> {
+pub struct DrawHistory<'a> {
     pub draws: &'a [Draw],
-    pub now: Tally,
+    pub now: PoolCounts,
     /// The length of the range seen, inside which every model stays.
     pub seen: f64,
     /// That or the noise floor, whichever is greater.
@@ -84,7 +84,7 @@ pub struct History<'a> {
 }
 
 /// A bound on the weighted mean error of the staked models, ready to be carried to the final one.
-pub struct Averaged {
+pub struct AveragedBound {
     pub bound: f64,
     /// For each staked model; they sum to 1.
     pub weights: Vec<f64>,
@@ -101,7 +101,7 @@ pub struct Gap {
     scatter: f64,
 }
 
-impl History<'_> {
+impl DrawHistory<'_> {
     /// Step 1: a lower bound on the configurations in the pool that work.
     fn working(&self, delta: f64) -> f64 {
         if !self.may_fail {
@@ -113,12 +113,12 @@ impl History<'_> {
     }
 
     /// The bound that needs no draws: measured configurations have no error, and the rest at most the whole spread.
-    pub fn by_coverage(&self) -> f64 {
+    pub fn bound_by_coverage(&self) -> f64 {
         if self.now.pool == 0.0 { 0.0 } else { MAX_LOSS * self.now.pool / (self.now.pool + self.now.measured) }
     }
 
     /// Steps 2 and 3. `None` until a stake has been placed.
-    pub fn averaged(&self, delta: f64) -> Option<Averaged> {
+    pub fn averaged(&self, delta: f64) -> Option<AveragedBound> {
         let (now, working) = (self.now, self.working(delta));
         let (mut weights, mut bets) = (Vec::new(), Vec::new());
         for (before, bet) in
@@ -137,7 +137,7 @@ impl History<'_> {
             betting::allowance(scaled_losses, delta * (1.0 - 2.0 * SLIVER))
         };
         let under_floor = loss(self.seen, self.spread) / MAX_LOSS * allowance(self.seen);
-        (total > 0.0).then(|| Averaged {
+        (total > 0.0).then(|| AveragedBound {
             bound: betting::sum_limit(bets.len(), allowance(self.spread).max(under_floor)) / total,
             weights: weights.iter().map(|weight| weight / total).collect(),
             pool_share: now.pool / (working + now.measured),
@@ -147,10 +147,10 @@ impl History<'_> {
     }
 }
 
-impl Averaged {
+impl AveragedBound {
     /// The gaps at some configurations, from the last model's predictions and each staked model's.
-    /// The final model is the last one, moved the share `pull` of the way to the staked models' mean.
-    pub fn gaps(&self, last: &[f64], pull: f64, staked: impl Iterator<Item = Vec<f64>>) -> Vec<Gap> {
+    /// The final model is the last one, moved the share `blend_share` of the way to the staked models' mean.
+    pub fn gaps(&self, last: &[f64], blend_share: f64, staked: impl Iterator<Item = Vec<f64>>) -> Vec<Gap> {
         let mut moments = vec![(0.0, 0.0); last.len()];
         for (weight, predictions) in self.weights.iter().zip(staked) {
             for ((moment, predicted), last) in moments.iter_mut().zip(predictions).zip(last) {
@@ -159,7 +159,7 @@ impl Averaged {
             }
         }
         let gap = |(offset, mean_loss): (f64, f64)| Gap {
-            shift: loss((1.0 - pull) * offset, self.spread),
+            shift: loss((1.0 - blend_share) * offset, self.spread),
             scatter: (mean_loss - loss(offset, self.spread)).max(0.0),
         };
         moments.into_iter().map(gap).collect()
@@ -177,7 +177,7 @@ impl Averaged {
 
     /// The best θ of step 4 and its bound. The bound is proven only if `gaps` covers the whole pool.
     /// `sample` is the size of the sample that will confirm it, and its δ, so that their cost is foreseen.
-    pub fn balance(&self, gaps: &[Gap], sample: Option<(usize, f64)>) -> (f64, f64) {
+    pub fn best_theta(&self, gaps: &[Gap], sample: Option<(usize, f64)>) -> (f64, f64) {
         let bound_at = |theta: f64| {
             let mean = gaps.iter().map(|gap| self.excess(gap, theta)).sum::<f64>() / gaps.len().max(1) as f64;
             let margin = sample
@@ -185,7 +185,7 @@ impl Averaged {
             (theta, self.total(theta, mean + margin))
         };
         let thetas = (0..THETAS).map(|step| 0.001 * 1.2_f64.powi(step));
-        crate::stats::least(thetas.map(bound_at), |(_, bound)| *bound).expect("there are thetas")
+        crate::stats::min_by_score(thetas.map(bound_at), |(_, bound)| *bound).expect("there are thetas")
     }
 
     /// Step 5: the proven bound from gaps at fresh uniform draws from the pool, with θ chosen before them.

@@ -3,7 +3,7 @@
 use super::Model;
 use super::member::{Posterior, Uncertainty};
 use crate::space::Config;
-use crate::stats::least;
+use crate::stats::min_by_score;
 use faer::{Col, Mat};
 use rayon::prelude::*;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
@@ -37,7 +37,7 @@ impl Model {
             .collect();
         let mut chosen: Vec<usize> = Vec::new();
         while let Some(next) =
-            least((0..candidates.len()).filter(|i| chosen.len() < count && !chosen.contains(i)), |&i| {
+            min_by_score((0..candidates.len()).filter(|i| chosen.len() < count && !chosen.contains(i)), |&i| {
                 -views.iter().map(|view| view.gain(i)).sum::<f64>()
             })
         {
@@ -52,16 +52,16 @@ impl Model {
     /// For each candidate, the expected gain over `best`, in the metric's units. `sign` is 1 where less is better, else −1.
     pub fn expected_improvement(&self, candidates: &[Config], best: f64, sign: f64) -> Vec<f64> {
         let normal = Normal::standard();
-        self.average(candidates, |scale, mean, deviation| {
-            let z = sign * (scale.forward(best) - mean) / deviation;
-            deviation * (z * normal.cdf(z) + normal.pdf(z)) / scale.slope(best)
+        self.average(candidates, |scale, mean, posterior_sd| {
+            let z = sign * (scale.forward(best) - mean) / posterior_sd;
+            posterior_sd * (z * normal.cdf(z) + normal.pdf(z)) / scale.slope(best)
         })
     }
 
     /// For each candidate, the probability that its value is `below` the limit, or else above it.
     pub fn chance(&self, candidates: &[Config], limit: f64, below: bool) -> Vec<f64> {
-        self.average(candidates, |scale, mean, deviation| {
-            let z = (scale.forward(limit) - mean) / deviation;
+        self.average(candidates, |scale, mean, posterior_sd| {
+            let z = (scale.forward(limit) - mean) / posterior_sd;
             // A limit under zero has no place on a scale for positive values, and all of them are above it.
             let z = if z.is_nan() { f64::NEG_INFINITY } else { z };
             Normal::standard().cdf(if below { z } else { -z })
@@ -102,11 +102,11 @@ impl View<'_> {
     }
 
     fn observe(&mut self, candidates: &[Config], chosen: usize) {
-        let deviation = self.measured_variance(chosen).sqrt();
+        let posterior_sd = self.measured_variance(chosen).sqrt();
         let row = self.uncertainty.covariance(&candidates[chosen..=chosen]);
         let left =
             |i: usize| row[(0, i)] - self.earlier.iter().map(|earlier| earlier[i] * earlier[chosen]).sum::<f64>();
-        let update: Vec<f64> = (0..candidates.len()).map(|i| left(i) / deviation).collect();
+        let update: Vec<f64> = (0..candidates.len()).map(|i| left(i) / posterior_sd).collect();
         let on_targets = self.shared.col_as_slice(chosen).to_vec();
         for (candidate, factor) in update.iter().enumerate() {
             self.variances[candidate] -= factor * factor;
@@ -114,7 +114,7 @@ impl View<'_> {
                 .col_as_slice_mut(candidate)
                 .iter_mut()
                 .zip(&on_targets)
-                .for_each(|(entry, target)| *entry -= target * factor / deviation);
+                .for_each(|(entry, target)| *entry -= target * factor / posterior_sd);
         }
         self.earlier.push(update);
     }

@@ -4,7 +4,7 @@ use super::Model;
 use super::member::Posterior;
 use super::steps::{Steps, Toggle};
 use crate::space::Config;
-use crate::stats::{deviation, mean, median, student_limit};
+use crate::stats::{mean, median, standard_deviation, student_quantile};
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -27,11 +27,11 @@ pub struct Derivative {
     /// Half the width of a 95% interval that holds for all derivatives of this order together.
     pub margin: f64,
     /// The root mean square over contexts. It is large beside the mean where the effect depends on other options.
-    pub swing: f64,
+    pub rms: f64,
 }
 
 /// Where derivatives are taken, and of what.
-pub struct Terrain<'a> {
+pub struct EffectInputs<'a> {
     pub steps: Steps<'a>,
     /// A configuration's value, if it is known without error.
     pub exact: &'a (dyn Fn(&Config) -> Option<f64> + Sync),
@@ -40,7 +40,7 @@ pub struct Terrain<'a> {
     pub noise: f64,
 }
 
-impl Terrain<'_> {
+impl EffectInputs<'_> {
     /// A value on the scale on which differences are taken.
     fn height(&self, value: f64) -> f64 {
         if self.relative { value.ln() } else { value }
@@ -55,7 +55,7 @@ impl Terrain<'_> {
 
 /// A model, made ready to take derivatives of.
 struct Surveyor<'a> {
-    terrain: &'a Terrain<'a>,
+    terrain: &'a EffectInputs<'a>,
     model: &'a Model,
     posterior: Posterior<'a>,
     /// The mean squared error of predicting a measurement from the others.
@@ -66,18 +66,18 @@ struct Surveyor<'a> {
 
 impl Model {
     /// The effect of every option, and the interactions of the options that matter most, up to triples.
-    pub fn derivatives(&self, terrain: &Terrain) -> Vec<Derivative> {
+    pub fn derivatives(&self, terrain: &EffectInputs) -> Vec<Derivative> {
         let posterior = self.leader().posterior(&self.support);
         let error = |(predicted, value)| (terrain.height(predicted) - terrain.height(value)).powi(2);
         let unexplained = mean(self.left_out_by(&posterior).into_iter().map(error));
         let noise = terrain.noise / if terrain.relative { median(self.values.iter().copied()) } else { 1.0 };
         let surveyor = Surveyor { terrain, model: &self.thinned(MEMBERS_CONSULTED), posterior, unexplained, noise };
         let take = |sets: Vec<Vec<Toggle>>| -> Vec<Derivative> {
-            let reach = student_limit(0.025 / sets.len().max(1) as f64, self.values.len() - 1);
+            let reach = student_quantile(0.025 / sets.len().max(1) as f64, self.values.len() - 1);
             sets.into_par_iter().filter_map(|toggles| surveyor.derivative(toggles, reach)).collect()
         };
         let mut found = take(terrain.steps.toggles().into_iter().map(|toggle| vec![toggle]).collect());
-        let dependence = |single: &Derivative| single.swing.powi(2) - single.mean.powi(2);
+        let dependence = |single: &Derivative| single.rms.powi(2) - single.mean.powi(2);
         let involved = found
             .iter()
             .sorted_by(|a, b| dependence(b).total_cmp(&dependence(a)))
@@ -109,23 +109,26 @@ impl Surveyor<'_> {
         let values = self.values(&first);
         let mut differences = terrain.differences(&values, order);
         let doubt = self.doubt(&first, &values, order).max(self.scatter(&toggles));
-        let wanted =
-            if is_exact(&first) { most } else { (deviation(&differences).powi(2) / (SAMPLING_SHARE * doubt)) as usize };
+        let wanted = if is_exact(&first) {
+            most
+        } else {
+            (standard_deviation(&differences).powi(2) / (SAMPLING_SHARE * doubt)) as usize
+        };
         let more = cubes.by_ref().take(wanted.min(most).saturating_sub(differences.len())).flatten().collect_vec();
         differences.extend(terrain.differences(&self.values(&more), order));
         let took_all = { cubes }.next().is_none();
         let variance_of_one = if !terrain.steps.is_common(&toggles) {
             // A few stray pairs of rows say little about the others.
-            deviation(&differences).powi(2).max(2.0 * self.unexplained)
+            standard_deviation(&differences).powi(2).max(2.0 * self.unexplained)
         } else if terrain.steps.is_complete() && took_all {
             0.0
         } else {
-            deviation(&differences).powi(2)
+            standard_deviation(&differences).powi(2)
         };
         let modelling = if is_exact(&first) && is_exact(&more) { 0.0 } else { doubt };
         let margin = reach * (variance_of_one / differences.len() as f64 + modelling).sqrt();
-        let swing = mean(differences.iter().map(|difference| difference * difference)).sqrt();
-        Some(Derivative { toggles, mean: mean(differences), margin, swing })
+        let rms = mean(differences.iter().map(|difference| difference * difference)).sqrt();
+        Some(Derivative { toggles, mean: mean(differences), margin, rms })
     }
 
     /// The variance of the mean difference over these cubes: within the leading member, and between the members.

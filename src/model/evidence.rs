@@ -3,7 +3,7 @@
 use super::kernel::{Kernel, Parameters};
 use crate::random::Random;
 use crate::space::Config;
-use crate::stats::{least, mean};
+use crate::stats::{mean, min_by_score};
 use faer::linalg::solvers::{DenseSolveCore, Llt};
 use faer::{Col, Mat, Side};
 use itertools::Itertools;
@@ -71,7 +71,7 @@ impl Evidence<'_> {
         let is_doubtful = restart && mean(self.kernel(&top.at).parameters.noises(self.signs)) > 0.01;
         let starts = [is_doubtful.then(|| (self.start_without_noise(), 40)), self.start_at_parity().map(|at| (at, 60))];
         let others = starts.into_iter().flatten().map(|(at, steps)| self.climb(at, steps, |_| false));
-        least([top].into_iter().chain(others), |position| -position.score).expect("there is a climb")
+        min_by_score([top].into_iter().chain(others), |position| -position.score).expect("there is a climb")
     }
 
     /// Where a climb ends that has many relevant options and is held to low noise, so that it must find whatever
@@ -91,7 +91,7 @@ impl Evidence<'_> {
             return None;
         }
         let sums = self.signs.transpose() * (self.values.as_diagonal() * self.signs);
-        let pair = least((0..self.width).array_combinations(), |&[a, b]| -sums[(a, b)].abs())
+        let pair = min_by_score((0..self.width).array_combinations(), |&[a, b]| -sums[(a, b)].abs())
             .filter(|&[a, b]| sums[(a, b)].abs() > 0.8 * count)?;
         let mut at = self.prior_mean();
         pair.into_iter().for_each(|option| at[option] = 2.0);

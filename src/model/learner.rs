@@ -6,7 +6,7 @@ use super::scale::Scale;
 use super::{Member, Model};
 use crate::random::stream;
 use crate::space::Config;
-use crate::stats::extent;
+use crate::stats::min_max;
 use faer::Col;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
@@ -52,7 +52,7 @@ impl Learner {
     pub fn fit(&mut self, data: &[(Config, f64)], effort: Effort) -> Model {
         let mut random = stream(0, "fit", data.len());
         let mut data = data.to_vec();
-        let seen = extent(data.iter().map(|(_, value)| *value));
+        let seen = min_max(data.iter().map(|(_, value)| *value));
         if data.len() > TUNING {
             data.shuffle(&mut random);
         }
@@ -83,7 +83,7 @@ impl Learner {
             (top.score + stretch, scale, evidence, top.at)
         });
         let mut climbs: Vec<_> = climbs.collect();
-        let best = extent(climbs.iter().map(|climb| climb.0)).1;
+        let best = min_max(climbs.iter().map(|climb| climb.0)).1;
         climbs.iter_mut().for_each(|climb| climb.0 = (climb.0 - best).exp());
         climbs.retain(|climb| climb.0 > 0.05);
         let total: f64 = climbs.iter().map(|climb| climb.0).sum();

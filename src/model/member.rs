@@ -96,7 +96,7 @@ impl Posterior<'_> {
 
     /// For each of the last points of the support, its prediction without its own value, and that value.
     /// Their entries on the diagonal of K⁻¹ need only the last block of the factor.
-    pub fn left_out(&self, values: &[f64]) -> Vec<(f64, f64)> {
+    pub fn leave_one_out(&self, values: &[f64]) -> Vec<(f64, f64)> {
         let (alphas, scale) = (self.member.alphas(self.support), self.member.scale);
         let (count, first) = (values.len().min(MOST_LEFT_OUT), values.len().saturating_sub(MOST_LEFT_OUT));
         let mut inverse = Mat::<f64>::identity(count, count);

@@ -16,7 +16,7 @@ pub use learner::{Effort, Learner};
 use member::{Member, Posterior};
 
 use crate::space::Config;
-use crate::stats::least;
+use crate::stats::min_by_score;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -91,16 +91,21 @@ impl Model {
 
     /// The member that speaks for the model where one is needed: the peak of the most probable scale.
     fn leader(&self) -> &Member {
-        least(self.members.iter().rev(), |member| -self.share_of(member.scale.power)).expect("a model has a member")
+        min_by_score(self.members.iter().rev(), |member| -self.share_of(member.scale.power))
+            .expect("a model has a member")
     }
 
     /// Measurements' predictions from the others, each with the measurement.
-    pub fn left_out(&self) -> Vec<(f64, f64)> {
+    pub fn leave_one_out(&self) -> Vec<(f64, f64)> {
         self.left_out_by(&self.leader().posterior(&self.support))
     }
 
     fn left_out_by(&self, posterior: &Posterior) -> Vec<(f64, f64)> {
-        posterior.left_out(&self.values).into_iter().map(|(predicted, value)| (self.clip(predicted), value)).collect()
+        posterior
+            .leave_one_out(&self.values)
+            .into_iter()
+            .map(|(predicted, value)| (self.clip(predicted), value))
+            .collect()
     }
 }
 

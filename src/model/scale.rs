@@ -1,6 +1,6 @@
 //! The scale on which values are modelled. Real costs mostly multiply, but some add.
 
-use crate::stats::{deviation, mean};
+use crate::stats::{mean, standard_deviation};
 use serde::{Deserialize, Serialize};
 
 /// A power of the values (0 stands for the logarithm), then standardised.
@@ -17,7 +17,7 @@ impl Scale {
         let raised: Vec<f64> = values.iter().map(|&value| bare.forward(value)).collect();
         let centre = mean(raised.iter().copied());
         // Equal values have no deviation; any tiny unit then gives the constant.
-        Scale { power, centre, unit: deviation(&raised).max(centre.abs() * 1e-12).max(1e-150) }
+        Scale { power, centre, unit: standard_deviation(&raised).max(centre.abs() * 1e-12).max(1e-150) }
     }
 
     pub fn forward(&self, value: f64) -> f64 {

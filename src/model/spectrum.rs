@@ -5,7 +5,7 @@
 
 use super::{Member, Model};
 use crate::space::Config;
-use crate::stats::least;
+use crate::stats::min_by_score;
 use faer::{Col, Mat};
 use itertools::Itertools;
 use std::collections::BinaryHeap;
@@ -27,10 +27,10 @@ const MOST_TABLE_ENTRIES: usize = 8_000_000;
 impl Model {
     /// The `count` largest coefficients, and whether they are those of the logarithm of the metric.
     pub fn spectrum(&self, count: usize) -> (Vec<Coefficient>, bool) {
-        let member =
-            least(self.members.iter().rev().filter(|member| [0.0, 1.0].contains(&member.scale.power)), |member| {
-                -self.share_of(member.scale.power)
-            });
+        let member = min_by_score(
+            self.members.iter().rev().filter(|member| [0.0, 1.0].contains(&member.scale.power)),
+            |member| -self.share_of(member.scale.power),
+        );
         let Some(member) = member else { return (vec![], false) };
         let few = self.support.len().min(MOST_POINTS);
         let smaller = (few < self.support.len())

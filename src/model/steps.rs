@@ -22,7 +22,7 @@ pub struct Steps<'a> {
     /// Members of the domain that gave no value.
     pub failed: &'a HashSet<&'a Config>,
     /// Uniform draws of valid configurations, or all of them, in random order.
-    pub survey: &'a [Config],
+    pub contexts: &'a [Config],
     pub defaults: &'a Config,
 }
 
@@ -40,7 +40,7 @@ fn corners(toggles: &[Toggle]) -> Vec<Vec<Literal>> {
 impl Steps<'_> {
     /// Whether the survey holds every valid configuration.
     pub fn is_complete(&self) -> bool {
-        self.survey.len() as f64 >= self.domain.count()
+        self.contexts.len() as f64 >= self.domain.count()
     }
 
     fn step(&self, start: &Config, literals: &[Literal]) -> Option<Config> {
@@ -56,7 +56,7 @@ impl Steps<'_> {
         let corners = corners(toggles);
         // A complete survey meets each cube once at its lowest corner; a sample meets each equally often at any.
         let entrances = if self.is_complete() { 1 } else { corners.len() };
-        self.survey.iter().filter_map(move |config| {
+        self.contexts.iter().filter_map(move |config| {
             corners[..entrances].iter().any(|corner| config.meets(corner)).then(|| self.cube(config, &corners))?
         })
     }
@@ -68,7 +68,7 @@ impl Steps<'_> {
     }
 
     fn starts(&self, literals: &[Literal]) -> Vec<&Config> {
-        self.survey.iter().filter(|config| config.meets(literals)).take(STARTS).collect()
+        self.contexts.iter().filter(|config| config.meets(literals)).take(STARTS).collect()
     }
 
     /// The option alone if that is common, else with one partner, else along the shortest step in the survey.
@@ -85,7 +85,7 @@ impl Steps<'_> {
         let partners = (0..self.domain.width()).filter(|&other| other != option).cartesian_product([false, true]);
         let mut partners = partners.sorted_by_key(|&(other, on)| (self.defaults.has(other) == on, on));
         partners.find(works).map(|partner| with(&[partner])).or_else(|| {
-            let steps = ends.iter().cartesian_product(self.survey.iter().filter(|config| !config.has(option)));
+            let steps = ends.iter().cartesian_product(self.contexts.iter().filter(|config| !config.has(option)));
             let (after, before) =
                 steps.min_by_key(|(after, before)| (after.distance(before), before.distance(self.defaults)))?;
             let others =

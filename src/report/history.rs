@@ -49,7 +49,7 @@ impl GateReport<'_> {
                     (Kind::Instructions, _) => ("instructions", 1.0),
                     _ => ("value", 1.0),
                 };
-                let (low, high) = crate::stats::extent(samples.pairs.iter().map(|pair| pair[1] * factor));
+                let (low, high) = crate::stats::min_max(samples.pairs.iter().map(|pair| pair[1] * factor));
                 measures.insert(
                     measure.into(),
                     json!({ "value": samples.medians()[1] * factor, "lower_value": low, "upper_value": high }),
@@ -71,7 +71,7 @@ impl GateReport<'_> {
             let samples = samples?;
             let range = format!(
                 "± {}",
-                crate::numbers::rounded(crate::stats::deviation(
+                crate::numbers::rounded(crate::stats::standard_deviation(
                     &samples.pairs.iter().map(|pair| pair[1]).collect_vec()
                 ))
             );

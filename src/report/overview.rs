@@ -41,7 +41,7 @@ pub fn overview(out: &mut Document, findings: &Findings, length: Length) {
     let weight = |effects: &[&Effect]| effects.iter().map(|effect| effect.size(true)).sum::<f64>();
     let by_name = by_name.into_iter().sorted_by(|a, b| weight(&b.1).total_cmp(&weight(&a.1)).then(a.0.cmp(&b.0)));
     let row = |(name, effects): (String, Vec<&Effect>)| {
-        let (low, high) = crate::stats::extent(effects.iter().map(|effect| effect.change));
+        let (low, high) = crate::stats::min_max(effects.iter().map(|effect| effect.change));
         let lowered = effects.iter().filter(|effect| effect.change < 0.0).count();
         vec![
             name,

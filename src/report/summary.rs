@@ -51,7 +51,7 @@ pub fn opening(findings: &Findings, length: Length) -> Document {
     };
     let samples =
         findings.samples.map_or(String::new(), |samples| format!(" Algorithm 1 drew {}.", counted(samples, "sample")));
-    let extent = if findings.accepts_any_row {
+    let size = if findings.accepts_any_row {
         String::new()
     } else {
         format!(", {}", counted(space.domain.size(), "valid configuration"))
@@ -59,11 +59,7 @@ pub fn opening(findings: &Findings, length: Length) -> Document {
     out.lead(
         Tone::Plain,
         format!("{}:", findings.subject),
-        format!(
-            "{}{extent}; {} measured{reused}.{samples}",
-            counted(space.width(), "option"),
-            count(findings.measured)
-        ),
+        format!("{}{size}; {} measured{reused}.{samples}", counted(space.width(), "option"), count(findings.measured)),
     );
     outdated(&mut out, findings);
     if let Some(what) = &findings.size_of {

@@ -181,7 +181,7 @@ impl Domain {
     }
 
     /// Every member if there are at most `limit`, and else that many uniform draws.
-    pub fn survey(&self, limit: usize, random: &mut Random) -> Vec<Config> {
+    pub fn list_or_sample(&self, limit: usize, random: &mut Random) -> Vec<Config> {
         self.list(limit).unwrap_or_else(|| (0..limit).map(|_| self.sample(random)).collect())
     }
 

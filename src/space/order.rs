@@ -39,12 +39,12 @@ fn pull_together(start: &[usize], rules: &[Vec<usize>], rules_of: &[Vec<usize>])
         let place = places(&order);
         let centres: Vec<f64> =
             rules.iter().map(|rule| rule.iter().map(|&v| place[v]).sum::<usize>() as f64 / rule.len() as f64).collect();
-        let pull: Vec<f64> =
+        let centres_of_rules: Vec<f64> =
             rules_of.iter().map(|own| own.iter().map(|&rule| centres[rule]).sum::<f64>() / own.len() as f64).collect();
-        if order.is_sorted_by_key(|&variable| pull[variable]) {
+        if order.is_sorted_by_key(|&variable| centres_of_rules[variable]) {
             break;
         }
-        order.sort_by(|&a, &b| pull[a].total_cmp(&pull[b]));
+        order.sort_by(|&a, &b| centres_of_rules[a].total_cmp(&centres_of_rules[b]));
     }
     order
 }

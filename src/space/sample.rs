@@ -24,7 +24,7 @@ impl Space {
 
     /// Whether nearly every row has another that differs in one option.
     fn is_dense(&self) -> bool {
-        let rows = self.domain.survey(ROWS_LOOKED_AT, &mut crate::random::stream(0, "density", 0));
+        let rows = self.domain.list_or_sample(ROWS_LOOKED_AT, &mut crate::random::stream(0, "density", 0));
         let has_neighbour = |row: &&Config| {
             (0..self.width()).any(|option| self.domain.step(row, &[(option, !row.has(option))]).is_some())
         };

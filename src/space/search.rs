@@ -13,15 +13,15 @@ impl Domain {
     /// The member with the highest score that is `allowed`, as far as a survey of members and a local search find it.
     pub fn maximise(
         &self,
-        survey: Vec<Config>,
+        candidates: Vec<Config>,
         allowed: impl Fn(&Config) -> bool,
         score: impl Fn(&[Config]) -> Vec<f64>,
     ) -> Option<(Config, f64)> {
-        let rounds = if survey.len() as f64 >= self.count() { 0 } else { MOST_ROUNDS };
+        let rounds = if candidates.len() as f64 >= self.count() { 0 } else { MOST_ROUNDS };
         let ranked = |configs: Vec<Config>| {
             score(&configs).into_iter().zip(configs).sorted_by(|a, b| b.0.total_cmp(&a.0)).collect_vec()
         };
-        let (mut scored, mut expanded) = (ranked(survey), HashSet::new());
+        let (mut scored, mut expanded) = (ranked(candidates), HashSet::new());
         for _ in 0..rounds {
             scored.dedup_by(|a, b| a.1 == b.1);
             let leaders = scored.iter().take(STARTS).filter(|(_, config)| expanded.insert(config.clone()));

@@ -15,7 +15,8 @@ const ANCHORS: usize = 16;
 
 /// Explains the failures that no rule explains yet, as far as cheap checks confirm a cause.
 pub fn infer_rules(ledger: &mut Ledger, oracle: &mut dyn Oracle) -> Result<()> {
-    while ledger.tally().pool > 0.0 && ledger.probes().len() < PROBES_IN_VAIN + PROBES_PER_RULE * ledger.rules().len() {
+    while ledger.counts().pool > 0.0 && ledger.probes().len() < PROBES_IN_VAIN + PROBES_PER_RULE * ledger.rules().len()
+    {
         let domain = ledger.domain().clone();
         let is_open = |(config, _): &(&Config, Stage)| domain.contains(config);
         let failures = ledger.failures().map(|(config, failure)| (config, failure.stage)).filter(is_open).collect_vec();

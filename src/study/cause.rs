@@ -93,7 +93,7 @@ impl Verdicts {
         let is_new = |config: &Config| {
             !witnesses.contains(&config) && !undecided.contains(config) && !self.good.contains(config)
         };
-        Ok(contrary.into_iter().chain(region.survey(64, &mut random)).find(is_new))
+        Ok(contrary.into_iter().chain(region.list_or_sample(64, &mut random)).find(is_new))
     }
 }
 

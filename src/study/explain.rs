@@ -4,18 +4,18 @@ use super::cause::Verdicts;
 use super::findings::Failed;
 use super::fitted::{Fitted, Predictor};
 use crate::error::Result;
-use crate::model::effects::{Derivative, Terrain};
+use crate::model::effects::{Derivative, EffectInputs};
 use crate::model::spectrum::Coefficient;
 use crate::model::steps::Steps;
 use crate::model::{Effort, Learner};
 use crate::random::stream;
 use crate::space::{Config, Domain, Formula, Literal, Space};
-use crate::stats::extent;
+use crate::stats::min_max;
 use itertools::Itertools;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-const SURVEY: usize = 4096;
+const CONTEXTS: usize = 4096;
 const COEFFICIENTS: usize = 12;
 /// The logarithm of a factor past which an interval says nothing, and would soon overflow.
 const WIDEST: f64 = 30.0;
@@ -85,13 +85,13 @@ impl Fitted {
             }
         };
         let mut random = stream(0, "effects", 0);
-        let mut survey = domain.survey(SURVEY, &mut random);
-        survey.shuffle(&mut random);
-        let derivatives = model.derivatives(&Terrain {
+        let mut contexts = domain.list_or_sample(CONTEXTS, &mut random);
+        contexts.shuffle(&mut random);
+        let derivatives = model.derivatives(&EffectInputs {
             steps: Steps {
                 domain: &domain,
                 failed: &failed.iter().map(|failed| &failed.config).collect(),
-                survey: &survey,
+                contexts: &contexts,
                 defaults: &space.defaults,
             },
             exact: &|config| self.measurement(config).filter(|_| self.metric.noise == 0.0),
@@ -128,13 +128,14 @@ impl Fitted {
         }
         .max(noise / 2.0);
         let matters = |derivative: &Derivative| derivative.mean.abs() > derivative.margin.max(slight);
-        let largest =
-            extent(derivatives.iter().filter(|derivative| matters(derivative)).map(|derivative| derivative.mean.abs()))
-                .1;
+        let largest = min_max(
+            derivatives.iter().filter(|derivative| matters(derivative)).map(|derivative| derivative.mean.abs()),
+        )
+        .1;
         let effect = |derivative: &Derivative| {
             let verdict = if matters(derivative) {
                 Verdict::Matters
-            } else if derivative.swing > (3.0 * noise).max(5.0 * slight).max(2.0 * derivative.margin) {
+            } else if derivative.rms > (3.0 * noise).max(5.0 * slight).max(2.0 * derivative.margin) {
                 Verdict::Depends
             } else if derivative.mean.abs() + derivative.margin > (5.0 * slight).max(largest / 5.0).max(3.0 * noise) {
                 Verdict::Unclear

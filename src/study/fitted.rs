@@ -1,14 +1,14 @@
 //! One metric's model, with its measurements and what is claimed about it.
 
 use super::explain::{Effect, Spectrum};
-use super::track::Track;
+use super::track::MetricHistory;
 use crate::certificate::Certificate;
 use crate::metric::Metric;
 use crate::model::walsh::Series;
 use crate::model::{Blend, Effort, Learner, known_or};
 use crate::random::stream;
 use crate::space::{Config, Literal};
-use crate::stats::{extent, mean};
+use crate::stats::{mean, min_max};
 use itertools::Itertools;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
@@ -64,13 +64,13 @@ impl Fitted {
     }
 
     /// The very model that the certificate is about.
-    pub(super) fn certified(track: &Track, (blend, certificate): (Blend, Certificate)) -> Fitted {
+    pub(super) fn certified(history: &MetricHistory, (blend, certificate): (Blend, Certificate)) -> Fitted {
         Fitted {
             certificate: Some(certificate),
-            exhaustive: track.is_exhausted(),
-            forecasts: track.forecasts.clone(),
-            progress: track.progress.clone(),
-            ..Fitted::new(track.metric.clone(), track.data.clone(), Predictor::Bayesian(blend))
+            exhaustive: history.is_exhausted(),
+            forecasts: history.forecasts.clone(),
+            progress: history.progress.clone(),
+            ..Fitted::new(history.metric.clone(), history.data.clone(), Predictor::Bayesian(blend))
         }
     }
 
@@ -113,7 +113,7 @@ impl Fitted {
 
     /// The least and the greatest value measured.
     pub fn range(&self) -> (f64, f64) {
-        extent(self.data.iter().map(|(_, value)| *value))
+        min_max(self.data.iter().map(|(_, value)| *value))
     }
 
     /// The mean error of the later forecasts, and their number: relative where effects are, and else in the unit.
@@ -127,6 +127,6 @@ impl Fitted {
 
     /// `sign` is 1 where less is better, and −1 where more is.
     pub fn best_seen(&self, sign: f64) -> &(Config, f64) {
-        crate::stats::least(&self.data, |(_, value)| sign * value).expect("a model has data")
+        crate::stats::min_by_score(&self.data, |(_, value)| sign * value).expect("a model has data")
     }
 }

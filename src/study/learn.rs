@@ -2,14 +2,14 @@
 
 use super::ledger::Plan;
 use super::session::Session;
-use super::track::Track;
+use super::track::MetricHistory;
 use super::{Findings, Fitted};
 use crate::certificate::fewest_draws;
 use crate::error::{Result, refuse};
 use crate::model::{Effort, Learner, Model};
 use crate::random::stream;
 use crate::space::Config;
-use crate::stats::least;
+use crate::stats::min_by_score;
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::time::Instant;
@@ -62,14 +62,16 @@ impl Session<'_> {
         let reused = self.ledger.successes().count();
         self.report(goal.expected(self.space.domain.count(), self.space.width()).1, "the first batch".into());
         self.pilot(PILOT)?;
-        let (mut tracks, end): (Vec<Track>, _) = (Vec::new(), self.deadline);
+        let (mut histories, end): (Vec<MetricHistory>, _) = (Vec::new(), self.deadline);
         loop {
-            for metric in self.metrics().into_iter().skip(tracks.len()) {
-                tracks.push(Track::new(metric, &self.space.domain, !self.oracle.is_recorded()));
+            for metric in self.metrics().into_iter().skip(histories.len()) {
+                histories.push(MetricHistory::new(metric, &self.space.domain, !self.oracle.is_recorded()));
             }
             let ledger = &self.ledger;
-            tracks.par_iter_mut().for_each(|track| track.catch_up(ledger, gamma, delta));
-            let Some(worst) = least(tracks.iter().filter(|track| track.model.is_some()), |track| -track.bound()) else {
+            histories.par_iter_mut().for_each(|history| history.catch_up(ledger, gamma, delta));
+            let Some(worst) =
+                min_by_score(histories.iter().filter(|history| history.model.is_some()), |history| -history.bound())
+            else {
                 if !ledger.pending().is_empty() {
                     return Err(crate::Error::OutOfTime);
                 }
@@ -84,14 +86,14 @@ impl Session<'_> {
             let (limit, domain) = (self.limit(), self.ledger.domain());
             let must_stop = limit.is_some() || self.room() == 0;
             if must_stop || worst.bound() <= gamma {
-                let prove = |track: &Track| {
-                    let proof = track
+                let prove = |history: &MetricHistory| {
+                    let proof = history
                         .certify(domain, gamma, delta, seed)
                         .filter(|(_, certificate)| must_stop || certificate.certified);
-                    proof.map(|proof| Fitted::certified(track, proof))
+                    proof.map(|proof| Fitted::certified(history, proof))
                 };
                 // One metric that falls short saves proving the others.
-                let with_models = tracks.par_iter().filter(|track| track.model.is_some());
+                let with_models = histories.par_iter().filter(|history| history.model.is_some());
                 if let Some(fitted) = with_models.map(prove).collect::<Option<Vec<Fitted>>>() {
                     let done =
                         fitted.iter().flat_map(|fitted| fitted.certificate).all(|certificate| certificate.certified);
@@ -111,13 +113,13 @@ impl Session<'_> {
     }
 
     /// An estimate: the part of the bound that comes from δ falls with the number of stakes.
-    fn draws_needed(&self, track: &Track, goal: Goal) -> usize {
+    fn draws_needed(&self, history: &MetricHistory, goal: Goal) -> usize {
         let usual = goal.expected(self.ledger.domain().count(), self.space.width()).1;
-        let stakes = track.stakes() as f64;
+        let stakes = history.stakes() as f64;
         if stakes < 20.0 {
             usual.saturating_sub(self.ledger.tried()).max(20)
         } else {
-            (stakes * (track.bound() / goal.gamma - 1.0)).ceil().max(1.0) as usize
+            (stakes * (history.bound() / goal.gamma - 1.0)).ceil().max(1.0) as usize
         }
     }
 
@@ -126,13 +128,13 @@ impl Session<'_> {
         (self.ledger.tried() / 10).max(if self.oracle.is_recorded() { 3 } else { 6 }).min(self.room())
     }
 
-    fn next_plan(&self, track: &Track, gamma: f64, needed: usize) -> Plan {
+    fn next_plan(&self, history: &MetricHistory, gamma: f64, needed: usize) -> Plan {
         let size = self.batch_size().min(needed.max(2));
         let mut plan = Plan { gamma, ..self.plan() };
-        if let Some(model) = &track.model {
-            plan.chosen = self.extremes(model, track, needed);
+        if let Some(model) = &history.model {
+            plan.chosen = self.extremes(model, history, needed);
             // Until there is a stake a uniform draw proves nothing, so a chosen one is the better buy.
-            let warming_up = !track.has_staked() && track.stake(gamma, self.ledger.tally().pool) == 0.0;
+            let warming_up = !history.has_staked() && history.stake(gamma, self.ledger.counts().pool) == 0.0;
             if warming_up && self.ledger.tried() < 4 * self.space.width() {
                 plan.chosen.extend(self.informative(model, size.saturating_sub(plan.chosen.len())));
             }
@@ -145,16 +147,16 @@ impl Session<'_> {
 
     /// The likely slowest and fastest configurations, where they would widen the range seen by enough to repay a
     /// build: every loss is divided by that range.
-    fn extremes(&self, model: &Model, track: &Track, needed: usize) -> Vec<Config> {
-        let ((low, high), domain) = (track.range(), self.ledger.domain());
-        let worth = track.spread() * WORTH_WIDENING;
-        if needed < 4 || high - low < track.metric.floor() {
+    fn extremes(&self, model: &Model, history: &MetricHistory, needed: usize) -> Vec<Config> {
+        let ((low, high), domain) = (history.range(), self.ledger.domain());
+        let worth = history.spread() * WORTH_WIDENING;
+        if needed < 4 || high - low < history.metric.floor() {
             return vec![];
         }
-        let survey = domain.survey(512, &mut stream(self.seed, "extremes", self.ledger.tried()));
+        let candidates = domain.list_or_sample(512, &mut stream(self.seed, "extremes", self.ledger.tried()));
         let beyond = |(edge, sign): (f64, f64)| {
             let found = domain.maximise(
-                survey.clone(),
+                candidates.clone(),
                 |config| self.ledger.is_open(config),
                 |configs| model.expected_improvement(configs, edge, sign),
             );
@@ -166,7 +168,7 @@ impl Session<'_> {
     fn informative(&self, model: &Model, count: usize) -> Vec<Config> {
         let mut random = stream(self.seed, "informative", self.ledger.tried());
         let mut open = |limit: usize| {
-            let mut configs = self.ledger.domain().survey(limit + self.ledger.tried(), &mut random);
+            let mut configs = self.ledger.domain().list_or_sample(limit + self.ledger.tried(), &mut random);
             configs.retain(|config| self.ledger.is_open(config));
             configs.into_iter().unique().collect_vec()
         };

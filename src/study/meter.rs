@@ -7,7 +7,7 @@ use crate::metric::Metric;
 use crate::oracle::{Attempt, Oracle, Prepared, Reading};
 use crate::random::stream;
 use crate::space::Config;
-use crate::stats::{extent, median};
+use crate::stats::{median, min_max};
 use crate::units::convert;
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap};
@@ -197,6 +197,6 @@ fn run_rounds(
 
 /// The rounds that bring the noise floor under the spread seen.
 fn rounds_called_for(series: &Series) -> f64 {
-    let (low, high) = extent(series.corrected(series.baseline()).into_iter().map(|(_, runs)| median(runs)));
+    let (low, high) = min_max(series.corrected(series.baseline()).into_iter().map(|(_, runs)| median(runs)));
     (Metric::floor_of(series.standard_error(1)) / (high - low)).powi(2).min(MOST_ROUNDS as f64).ceil()
 }

@@ -11,7 +11,7 @@ use crate::metric::Metric;
 use crate::model::walsh::{Series, check_size, large_means};
 use crate::random::{Random, stream};
 use crate::space::Config;
-use crate::stats::{extent, mean};
+use crate::stats::{mean, min_max};
 use itertools::Itertools;
 
 /// The algorithm's own parameters.
@@ -105,7 +105,7 @@ impl Session<'_> {
             }
         }
         // Either everything is measured, and the function is known exactly, or a limit cut the algorithm short.
-        let exhaustive = self.ledger.tally().pool == 0.0 && self.ledger.pending().is_empty();
+        let exhaustive = self.ledger.counts().pool == 0.0 && self.ledger.pending().is_empty();
         let mut findings = self.estimated(reused)?;
         let Goal { gamma, delta } = goal;
         for fitted in &mut findings.metrics {
@@ -139,7 +139,7 @@ impl Session<'_> {
                 .collect_vec()
         };
         let (mut learning, testing, data) = (values(learning), values(testing), self.ledger.data(&metric.name));
-        let learned = extent(learning.iter().map(|(_, value)| *value));
+        let learned = min_max(learning.iter().map(|(_, value)| *value));
         let (low, high) = paper.range.unwrap_or(learned);
         if learned.0 < low || learned.1 > high {
             refuse!("`{}` reaches from {} to {}, outside --range {low}..{high}", metric.name, learned.0, learned.1);
@@ -160,7 +160,7 @@ impl Session<'_> {
             .collect_vec();
         let losses =
             |spread: f64| forecasts.iter().map(|(predicted, value)| loss(predicted - value, spread)).collect_vec();
-        let seen = extent(data.iter().map(|(_, value)| *value));
+        let seen = min_max(data.iter().map(|(_, value)| *value));
         let bound = mean_limit(&losses((seen.1 - seen.0).max(metric.floor())), MAX_LOSS, delta);
         let certified = mean(losses(high - low)) <= d && bound <= gamma;
         Ok(Fitted {

@@ -81,7 +81,7 @@ impl<'a> Session<'a> {
 
     /// How many more configurations may be planned.
     pub(super) fn room(&self) -> usize {
-        self.budget.saturating_sub(self.ledger.tried()).min(self.ledger.tally().pool as usize)
+        self.budget.saturating_sub(self.ledger.tried()).min(self.ledger.counts().pool as usize)
     }
 
     pub(super) fn limit(&self) -> Option<Limit> {

@@ -3,26 +3,26 @@
 //! A track is a function of the ledger's records in order, so a resumed study rebuilds the very same models and stakes.
 
 use super::ledger::{Ledger, Plan};
-use crate::certificate::{Averaged, Bet, Certificate, Draw, History, Tally, delta_of_look, loss};
+use crate::certificate::{AveragedBound, Bet, Certificate, Draw, DrawHistory, PoolCounts, delta_of_look, loss};
 use crate::metric::Metric;
 use crate::model::{Blend, Effort, Learner, Model};
 use crate::random::stream;
 use crate::space::{Config, Domain};
-use crate::stats::{extent, mean};
+use crate::stats::{mean, min_max};
 use std::collections::HashSet;
 
 /// The configurations on which the bound is estimated between proofs.
-const SCREEN: usize = 1024;
+const PROBE_CONFIGS: usize = 1024;
 /// Near 1 each draw counts fully; at 1 a single error of the whole spread would end all hope.
 const STAKE: f64 = 0.98;
 /// With fewer measurements, the leave-one-out error says little.
 const FEWEST_FOR_A_STAKE: f64 = 14.0;
 /// The share by which pulling may raise the model's estimated squared error.
-const PRICE_OF_PULL: f64 = 0.15;
+const MAX_BLEND_ERROR: f64 = 0.15;
 /// Sampling the gap costs about 300 / probes of the bound, so this keeps it to 3% of γ.
 const PROBES_AT_GAMMA_ONE: f64 = 10_000.0;
 
-pub struct Track {
+pub struct MetricHistory {
     pub metric: Metric,
     pub data: Vec<(Config, f64)>,
     /// Fitted on all of `data`.
@@ -32,36 +32,36 @@ pub struct Track {
     /// The estimated bound after each batch, by the number measured.
     pub progress: Vec<(usize, f64)>,
     /// What `model` predicts for each measurement without it, and the measurement.
-    left_out: Vec<(f64, f64)>,
+    leave_one_out: Vec<(f64, f64)>,
     learner: Learner,
     plans_done: usize,
     tried: HashSet<Config>,
     draws: Vec<Draw>,
-    /// The models that carried a stake, with their predictions on `screen`.
+    /// The models that carried a stake, with their predictions on `probe_configs`.
     staked: Vec<(Model, Vec<f64>)>,
-    screen: Vec<Config>,
-    now: Tally,
+    probe_configs: Vec<Config>,
+    now: PoolCounts,
     may_fail: bool,
     /// Whether a rule was inferred after the gap at which scoring stopped, so that `now` is not about the reported sets.
     misses_a_rule: bool,
 }
 
-impl Track {
-    pub fn new(metric: Metric, domain: &Domain, may_fail: bool) -> Track {
-        Track {
+impl MetricHistory {
+    pub fn new(metric: Metric, domain: &Domain, may_fail: bool) -> MetricHistory {
+        MetricHistory {
             metric,
             data: vec![],
             model: None,
             forecasts: vec![],
             progress: vec![],
-            left_out: vec![],
+            leave_one_out: vec![],
             learner: Learner::new(domain.width()),
             plans_done: 0,
             tried: HashSet::new(),
             draws: vec![],
             staked: vec![],
-            screen: domain.survey(SCREEN, &mut stream(0, "screen", 0)),
-            now: Tally { pool: domain.count(), ..Tally::default() },
+            probe_configs: domain.list_or_sample(PROBE_CONFIGS, &mut stream(0, "screen", 0)),
+            now: PoolCounts { pool: domain.count(), ..PoolCounts::default() },
             may_fail,
             misses_a_rule: false,
         }
@@ -71,8 +71,9 @@ impl Track {
     pub fn catch_up(&mut self, ledger: &Ledger, gamma: f64, delta: f64) {
         loop {
             let next = ledger.plans().get(self.plans_done);
-            self.now = Tally { measured: self.data.len() as f64, ..next.map_or(ledger.tally(), |(_, start)| *start) };
-            self.misses_a_rule = self.now.excluded < ledger.tally().excluded;
+            self.now =
+                PoolCounts { measured: self.data.len() as f64, ..next.map_or(ledger.counts(), |(_, start)| *start) };
+            self.misses_a_rule = self.now.excluded < ledger.counts().excluded;
             if self.progress.len() == self.plans_done {
                 self.progress.push((self.data.len(), self.estimate(ledger.domain(), gamma, delta)));
             }
@@ -91,7 +92,7 @@ impl Track {
         self.progress.last().map_or(f64::INFINITY, |(_, bound)| *bound)
     }
 
-    fn score(&mut self, plan: &Plan, start: Tally, values: Vec<Option<f64>>) {
+    fn score(&mut self, plan: &Plan, start: PoolCounts, values: Vec<Option<f64>>) {
         // The model and the stake are fixed here, before anything about this plan is looked at.
         let stake = self.stake(plan.gamma, start.pool);
         let predictions = self.model.as_ref().map(|model| model.predict(&plan.drawn));
@@ -100,7 +101,7 @@ impl Track {
             if let Some(number) = index.checked_sub(plan.chosen.len()) {
                 let forecast = predictions.as_ref().map(|predictions| predictions[number]).zip(value);
                 let error = forecast.map_or(0.0, |(predicted, value)| value - predicted);
-                let before = Tally { pool: start.pool - index as f64, measured: self.data.len() as f64, ..start };
+                let before = PoolCounts { pool: start.pool - index as f64, measured: self.data.len() as f64, ..start };
                 self.draws.push(Draw { before, bet: value.map(|_| Bet { model: self.staked.len(), stake, error }) });
                 self.forecasts.extend(forecast);
             }
@@ -108,10 +109,10 @@ impl Track {
             self.data.extend(value.map(|value| (config.clone(), value)));
         }
         if let Some(model) = self.model.as_ref().filter(|_| stake > 0.0 && !plan.drawn.is_empty()) {
-            self.staked.push((model.clone(), model.predict(&self.screen)));
+            self.staked.push((model.clone(), model.predict(&self.probe_configs)));
         }
         if self.data.len() > known {
-            self.left_out = self.model.insert(self.learner.fit(&self.data, Effort::Quick)).left_out();
+            self.leave_one_out = self.model.insert(self.learner.fit(&self.data, Effort::Quick)).leave_one_out();
         }
     }
 
@@ -121,7 +122,7 @@ impl Track {
         if count < FEWEST_FOR_A_STAKE {
             return 0.0;
         }
-        let expected = mean(self.left_out.iter().map(|(predicted, value)| loss(predicted - value, self.spread())))
+        let expected = mean(self.leave_one_out.iter().map(|(predicted, value)| loss(predicted - value, self.spread())))
             * pool
             / (pool + count);
         let strictness = if self.staked.is_empty() { 0.5 } else { 0.9 };
@@ -133,7 +134,7 @@ impl Track {
     }
 
     pub fn range(&self) -> (f64, f64) {
-        extent(self.data.iter().map(|(_, value)| *value))
+        min_max(self.data.iter().map(|(_, value)| *value))
     }
 
     /// A lower bound on R.
@@ -150,9 +151,15 @@ impl Track {
         self.staked.iter().map(|(model, _)| model)
     }
 
-    pub fn history(&self) -> History<'_> {
+    pub fn draw_history(&self) -> DrawHistory<'_> {
         let (low, high) = self.range();
-        History { draws: &self.draws, now: self.now, seen: high - low, spread: self.spread(), may_fail: self.may_fail }
+        DrawHistory {
+            draws: &self.draws,
+            now: self.now,
+            seen: high - low,
+            spread: self.spread(),
+            may_fail: self.may_fail,
+        }
     }
 
     fn in_pool(&self, domain: &Domain, config: &Config) -> bool {
@@ -167,48 +174,54 @@ impl Track {
 
     /// How far the final model moves from the last one towards the staked models' mean. Moving tightens the bound in
     /// proportion to the step, but adds error only by its square, so a step well inside the model's own error is cheap.
-    fn pull(&self, averaged: &Averaged, model: &Model) -> f64 {
+    fn blend_share(&self, averaged: &AveragedBound, model: &Model) -> f64 {
         let relative = self.range().0 > 0.0;
         let squared = |(a, b): (f64, f64)| if relative { (a / b).ln() } else { a - b }.powi(2);
         let staked_mean = |index: usize| {
-            averaged.weights.iter().zip(&self.staked).map(|(weight, (_, screen))| weight * screen[index]).sum::<f64>()
+            averaged
+                .weights
+                .iter()
+                .zip(&self.staked)
+                .map(|(weight, (_, probe_configs))| weight * probe_configs[index])
+                .sum::<f64>()
         };
-        let distance = mean((0..self.screen.len()).map(staked_mean).zip(model.predict(&self.screen)).map(squared));
-        let pull = (PRICE_OF_PULL * mean(self.left_out.iter().copied().map(squared)) / distance).sqrt();
-        if pull > 0.05 { pull.min(1.0) } else { 0.0 }
+        let distance =
+            mean((0..self.probe_configs.len()).map(staked_mean).zip(model.predict(&self.probe_configs)).map(squared));
+        let blend_share = (MAX_BLEND_ERROR * mean(self.leave_one_out.iter().copied().map(squared)) / distance).sqrt();
+        if blend_share > 0.05 { blend_share.min(1.0) } else { 0.0 }
     }
 
     /// θ and the bound, as far as the screen shows them.
-    fn screened(
+    fn bound_on_probes(
         &self,
-        averaged: &Averaged,
+        averaged: &AveragedBound,
         model: &Model,
         domain: &Domain,
         sample: Option<(usize, f64)>,
     ) -> (f64, f64) {
         let gaps = averaged.gaps(
-            &model.predict(&self.screen),
-            self.pull(averaged, model),
+            &model.predict(&self.probe_configs),
+            self.blend_share(averaged, model),
             self.staked.iter().map(|(_, predictions)| predictions.clone()),
         );
         let open: Vec<_> = gaps
             .into_iter()
-            .zip(&self.screen)
+            .zip(&self.probe_configs)
             .filter(|(_, config)| self.in_pool(domain, config))
             .map(|(gap, _)| gap)
             .collect();
-        averaged.balance(&open, sample)
+        averaged.best_theta(&open, sample)
     }
 
     /// A quick estimate of the bound, to steer by. It proves nothing.
     fn estimate(&self, domain: &Domain, gamma: f64, delta: f64) -> f64 {
-        let history = self.history();
+        let history = self.draw_history();
         let staked = history.averaged(delta).zip(self.model.as_ref());
         staked
             .map_or(f64::INFINITY, |(averaged, model)| {
-                self.screened(&averaged, model, domain, self.sample(domain, gamma, delta)).1
+                self.bound_on_probes(&averaged, model, domain, self.sample(domain, gamma, delta)).1
             })
-            .min(history.by_coverage())
+            .min(history.bound_by_coverage())
     }
 
     /// The number of draws that carried a stake.
@@ -218,30 +231,34 @@ impl Track {
 
     /// The final model and its proven bound, with measured configurations predicting their measurement.
     pub fn certify(&self, domain: &Domain, gamma: f64, delta: f64, seed: u64) -> Option<(Blend, Certificate)> {
-        let (history, model) = (self.history(), self.model.as_ref()?);
+        let (history, model) = (self.draw_history(), self.model.as_ref()?);
         let mut blend = Blend::from(model.clone());
         let bound = history.averaged(delta).filter(|_| !self.is_exhausted() && !self.misses_a_rule).map_or(
             f64::INFINITY,
             |averaged| {
-                let pull = self.pull(&averaged, model);
-                let shares = averaged.weights.iter().zip(&self.staked).filter(|_| pull > 0.0);
-                blend.earlier = shares.map(|(weight, (model, _))| (pull * weight, model.clone())).collect();
+                let blend_share = self.blend_share(&averaged, model);
+                let shares = averaged.weights.iter().zip(&self.staked).filter(|_| blend_share > 0.0);
+                blend.earlier = shares.map(|(weight, (model, _))| (blend_share * weight, model.clone())).collect();
                 let gaps = |probes: &[Config]| {
-                    averaged.gaps(&model.predict(probes), pull, self.staked_models().map(|model| model.predict(probes)))
+                    averaged.gaps(
+                        &model.predict(probes),
+                        blend_share,
+                        self.staked_models().map(|model| model.predict(probes)),
+                    )
                 };
                 let Some((size, delta)) = self.sample(domain, gamma, delta) else {
                     let mut pool = domain.list(usize::MAX).expect("the pool is small");
                     pool.retain(|config| self.in_pool(domain, config));
-                    return averaged.balance(&gaps(&pool), None).1;
+                    return averaged.best_theta(&gaps(&pool), None).1;
                 };
-                let (theta, _) = self.screened(&averaged, model, domain, Some((size, delta)));
+                let (theta, _) = self.bound_on_probes(&averaged, model, domain, Some((size, delta)));
                 let mut random = stream(seed, "gap", self.tried.len());
                 let probes =
                     std::iter::repeat_with(|| domain.sample(&mut random)).filter(|config| !self.tried.contains(config));
                 averaged.confirm(&gaps(&probes.take(size).collect::<Vec<_>>()), theta, delta)
             },
         );
-        let bound = bound.min(history.by_coverage());
+        let bound = bound.min(history.bound_by_coverage());
         Some((blend, Certificate { certified: bound <= gamma, bound, gamma, delta }))
     }
 }

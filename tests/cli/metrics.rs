@@ -58,9 +58,9 @@ fn a_program_that_forks_is_counted_once() {
         let code = r#"extern "C" { fn fork() -> i32; fn wait(status: *mut i32) -> i32; }
             fn main() { (0..5_000_000u32).for_each(|i| { std::hint::black_box(i); });
                 if cfg!(feature = "forks") { unsafe { if fork() > 0 { wait(std::ptr::null_mut()); } } } }"#;
-        let [least, most] =
+        let [min_by_score, most] =
             range(&Sandbox::bin(&empty_features("forks"), code).run("--bin app --json --metric instructions").json());
-        assert_near(most / least, 1.0, 0.01);
+        assert_near(most / min_by_score, 1.0, 0.01);
     }
 }
 

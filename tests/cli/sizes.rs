@@ -44,9 +44,9 @@ fn the_artifact_that_ships_is_measured() {
         study("[[example]]\nname = 'plugin'\ncrate-type = ['cdylib']", "--example plugin"),
     ];
     for size in shared {
-        let [least, most] = [0, 1].map(|end| size["range"][end].as_f64().unwrap());
+        let [min_by_score, most] = [0, 1].map(|end| size["range"][end].as_f64().unwrap());
         assert!(size["size_of"] == "the shared library" && most < 1e6, "{size:#}");
-        assert_near(most - least, 40_000.0, 5000.0);
+        assert_near(most - min_by_score, 40_000.0, 5000.0);
     }
     assert_near(study("[lib]\ncrate-type = ['staticlib']", "--lib")["range"][1].as_f64().unwrap(), 50_000.0, 2000.0);
     Sandbox::package("[lib]\nproc-macro = true").run("--lib --metric size").exits(2).says("has no size");
@@ -57,7 +57,7 @@ fn a_static_library_with_its_own_runtime_has_a_size() {
     let runtime = "#[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }";
     let sandbox = library("[lib]\ncrate-type = ['staticlib']\n[profile.release]\npanic = 'abort'")
         .with("src/lib.rs", format!("#![no_std]\n{runtime}{}", LIBRARY.replace("std::", "core::")));
-    let [least, most] =
+    let [min_by_score, most] =
         crate::support::range(&sandbox.run("--lib --metric size --json --include-features table").json());
-    assert_near(most - least, 40_000.0, 1000.0);
+    assert_near(most - min_by_score, 40_000.0, 1000.0);
 }

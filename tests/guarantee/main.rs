@@ -5,7 +5,7 @@ mod rates;
 mod rules;
 
 use cargo_fourier::certificate::loss;
-use cargo_fourier::stats::{extent, mean};
+use cargo_fourier::stats::{mean, min_max};
 use cargo_fourier::{Attempt, Config, Definition, Failure, Fitted, Oracle, Reading, Result, Space, Stage};
 
 fn space(width: usize) -> Space {
@@ -37,7 +37,7 @@ impl<F: FnMut(&Config) -> Option<f64>> Oracle for Program<F> {
 fn distance(fitted: &Fitted, configs: &[Config], function: impl Fn(&Config) -> Option<f64>) -> f64 {
     let (configs, values): (Vec<Config>, Vec<f64>) =
         configs.iter().filter_map(|config| Some((config.clone(), function(config)?))).unzip();
-    let (low, high) = extent(values.iter().copied().chain(fitted.data.iter().map(|(_, value)| *value)));
+    let (low, high) = min_max(values.iter().copied().chain(fitted.data.iter().map(|(_, value)| *value)));
     let spread = (high - low).max(fitted.metric.floor());
     mean(fitted.predict(&configs).iter().zip(values).map(|(predicted, value)| loss(predicted - value, spread)))
 }

@@ -12,9 +12,9 @@ const SMALL: usize = 7;
 const LARGE: usize = 24;
 
 /// The runs that certified, and those whose true error was above their bound.
-fn tally(width: usize, runs: u64, budget: usize, function: impl Fn(&Config, u64) -> Option<f64> + Sync) -> (u64, u64) {
+fn counts(width: usize, runs: u64, budget: usize, function: impl Fn(&Config, u64) -> Option<f64> + Sync) -> (u64, u64) {
     let space = space(width);
-    let configs = space.domain.survey(8192, &mut stream(0, "truth", 0));
+    let configs = space.domain.list_or_sample(8192, &mut stream(0, "truth", 0));
     let run = |seed| {
         let findings =
             Session { seed, budget, ..Session::new(&space, &mut Program(|config: &Config| function(config, seed))) }
@@ -30,9 +30,9 @@ fn tally(width: usize, runs: u64, budget: usize, function: impl Fn(&Config, u64)
 #[test]
 fn smooth_and_noisy_functions_certify_and_never_falsely() {
     for width in [SMALL, LARGE] {
-        assert_eq!(tally(width, 20, 100, |config, _| Some(smooth(config))), (20, 0));
+        assert_eq!(counts(width, 20, 100, |config, _| Some(smooth(config))), (20, 0));
         assert_eq!(
-            tally(width, 20, 150, |config, seed| Some(smooth(config) * (1.0 + 0.4 * scramble(config, seed)))),
+            counts(width, 20, 150, |config, seed| Some(smooth(config) * (1.0 + 0.4 * scramble(config, seed)))),
             (20, 0)
         );
     }
@@ -43,9 +43,9 @@ fn a_parity_is_learned_or_left_uncertified() {
     let parity = |size: usize| {
         move |config: &Config, _| Some(1.0 + (config.ones().filter(|&option| option < size).count() % 2) as f64)
     };
-    assert_eq!(tally(SMALL, 20, 128, parity(SMALL)), (20, 0));
-    assert_eq!(tally(LARGE, 20, 80, parity(LARGE)), (0, 0));
-    let (certified, wrong) = tally(LARGE, 20, 120, parity(2));
+    assert_eq!(counts(SMALL, 20, 128, parity(SMALL)), (20, 0));
+    assert_eq!(counts(LARGE, 20, 80, parity(LARGE)), (0, 0));
+    let (certified, wrong) = counts(LARGE, 20, 120, parity(2));
     assert!(certified >= 15 && wrong == 0, "{certified} certified, {wrong} wrong");
 }
 
@@ -62,7 +62,7 @@ fn a_hidden_slow_share_fools_the_bound_no_more_often_than_delta() {
         let slow = |config: &Config, seed| {
             Some(smooth(config) + if (rank(config, seed) as f64) < 0.108 * f64::from(1 << width) { 1e6 } else { 0.0 })
         };
-        let (_, wrong) = tally(width, RUNS, 45, slow);
+        let (_, wrong) = counts(width, RUNS, 45, slow);
         assert!(wrong as f64 <= GOAL.delta * RUNS as f64, "{wrong} of {RUNS} were false with {width} options");
     }
 }
@@ -92,7 +92,7 @@ fn failures_leave_the_bound_sound() {
             .then(|| smooth(config) + scramble(config, seed))
     };
     for width in [SMALL, LARGE] {
-        let (certified, wrong) = tally(width, 20, 250, flaky);
+        let (certified, wrong) = counts(width, 20, 250, flaky);
         assert!(certified >= 18 && wrong == 0, "{certified} certified, {wrong} wrong");
     }
 }

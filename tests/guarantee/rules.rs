@@ -1,11 +1,11 @@
 //! One test for each rule that the proof needs.
 
 use crate::{Program, distance, scramble, smooth, space};
-use cargo_fourier::certificate::{Bet, Draw, History, THETAS, Tally, delta_of_look, loss, mean_limit};
+use cargo_fourier::certificate::{Bet, Draw, DrawHistory, PoolCounts, THETAS, delta_of_look, loss, mean_limit};
 use cargo_fourier::random::stream;
 use cargo_fourier::stats::mean;
 use cargo_fourier::study::ledger::{Ledger, Outcome, Plan, Record};
-use cargo_fourier::study::track::Track;
+use cargo_fourier::study::track::MetricHistory;
 use cargo_fourier::{Attempt, Config, Error, Goal, Lookup, Oracle, Reading, Session, Space, store};
 use itertools::Itertools;
 use std::sync::{Arc, Mutex};
@@ -34,19 +34,19 @@ fn study(space: &Space, earlier: &[Record], seed: u64, gamma: f64, function: fn(
     records.lock().unwrap().clone()
 }
 
-fn track(space: &Space, records: &[Record]) -> Track {
+fn history_of(space: &Space, records: &[Record]) -> MetricHistory {
     let ledger = replay(space, records);
-    let mut track = Track::new(ledger.metrics()[0].clone(), &space.domain, false);
-    track.catch_up(&ledger, 0.15, 0.05);
-    track
+    let mut history = MetricHistory::new(ledger.metrics()[0].clone(), &space.domain, false);
+    history.catch_up(&ledger, 0.15, 0.05);
+    history
 }
 
 fn last_plan(records: &[Record]) -> usize {
     records.iter().rposition(|record| matches!(record, Record::Plan(_))).unwrap()
 }
 
-fn stakes(track: &Track) -> Vec<f64> {
-    track.history().draws.iter().map(|draw| draw.bet.as_ref().unwrap().stake).collect()
+fn stakes(history: &MetricHistory) -> Vec<f64> {
+    history.draw_history().draws.iter().map(|draw| draw.bet.as_ref().unwrap().stake).collect()
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn no_peeking_predictions_and_stakes_ignore_their_own_batch() {
             values.insert("cost".into(), 1e6);
         }
     }
-    let (plain, altered) = (track(&space, &records), track(&space, &altered));
+    let (plain, altered) = (history_of(&space, &records), history_of(&space, &altered));
     assert_ne!(plain.forecasts, altered.forecasts);
     assert!(plain.forecasts.iter().map(|forecast| forecast.0).eq(altered.forecasts.iter().map(|forecast| forecast.0)));
     assert_eq!(stakes(&plain), stakes(&altered));
@@ -72,9 +72,9 @@ fn no_peeking_scoring_stops_at_the_first_gap() {
     let mut records = study(&space, &[], 0, 0.15, smooth);
     let gap = records.iter().positions(|record| matches!(record, Record::Outcome { .. })).nth(30).unwrap();
     records.remove(gap);
-    let track = track(&space, &records);
-    assert!(track.data.len() <= 30);
-    assert!(!track.certify(&space.domain, 0.15, 0.05, 0).unwrap().1.certified);
+    let history = history_of(&space, &records);
+    assert!(history.data.len() <= 30);
+    assert!(!history.certify(&space.domain, 0.15, 0.05, 0).unwrap().1.certified);
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn one_ledger_a_new_seed_or_gamma_affects_only_future_draws() {
     let first = study(&space, &[], 0, 0.3, rough);
     assert_eq!(study(&space, &first, 7, 0.3, rough).len(), first.len());
     let second = study(&space, &first, 7, 0.1, rough);
-    let (first, second) = (track(&space, &first), track(&space, &second));
+    let (first, second) = (history_of(&space, &first), history_of(&space, &second));
     assert!(second.forecasts.len() > first.forecasts.len() && second.forecasts.starts_with(&first.forecasts));
     assert!(stakes(&second).starts_with(&stakes(&first)));
 }
@@ -133,39 +133,49 @@ fn one_ledger_chosen_configurations_place_no_stake() {
             *plan = Plan { chosen: plan.configs().cloned().collect(), drawn: vec![], ..plan.clone() };
         }
     }
-    let (_, certificate) = track(&space, &records).certify(&space.domain, 0.15, 0.05, 0).unwrap();
+    let (_, certificate) = history_of(&space, &records).certify(&space.domain, 0.15, 0.05, 0).unwrap();
     assert!(certificate.bound > 3.8);
 }
 
 /// 100 exact predictions among `failures` failed draws, from a pool of 1,000.
-fn history(failures: usize, excluded: f64, with: impl FnOnce(History) -> f64) -> f64 {
+fn with_draws(failures: usize, excluded: f64, with: impl FnOnce(DrawHistory) -> f64) -> f64 {
     let draw = |index: usize| Draw {
-        before: Tally { pool: (1000 - index) as f64, measured: index.saturating_sub(failures) as f64, excluded: 0.0 },
+        before: PoolCounts {
+            pool: (1000 - index) as f64,
+            measured: index.saturating_sub(failures) as f64,
+            excluded: 0.0,
+        },
         bet: (index >= failures).then_some(Bet { model: 0, stake: 0.9, error: 0.0 }),
     };
-    let now = Tally { pool: (900 - failures) as f64 - excluded, measured: 100.0, excluded };
-    with(History { draws: &(0..100 + failures).map(draw).collect_vec(), now, seen: 1.0, spread: 1.0, may_fail: true })
+    let now = PoolCounts { pool: (900 - failures) as f64 - excluded, measured: 100.0, excluded };
+    with(DrawHistory {
+        draws: &(0..100 + failures).map(draw).collect_vec(),
+        now,
+        seen: 1.0,
+        spread: 1.0,
+        may_fail: true,
+    })
 }
 
 #[test]
 fn failures_make_the_size_unknown() {
     // The final model is far from the staked one on a tenth of the pool, which may be all of the pool that works.
-    let bound = |history: History| {
+    let bound = |history: DrawHistory| {
         let averaged = history.averaged(0.05).unwrap();
         averaged
-            .balance(
+            .best_theta(
                 &averaged.gaps(&[0.0; 10], 0.0, [(0..10).map(|probe| f64::from(probe == 0)).collect()].into_iter()),
                 None,
             )
             .1
     };
-    assert!(history(400, 0.0, bound) > 2.0 * history(0, 0.0, bound));
+    assert!(with_draws(400, 0.0, bound) > 2.0 * with_draws(0, 0.0, bound));
 }
 
 #[test]
 fn an_inferred_rule_discounts_the_draws_before_it() {
-    let bound = |history: History| history.averaged(0.05).unwrap().bound;
-    assert!(history(0, 500.0, bound) >= 2.0 * history(0, 0.0, bound));
+    let bound = |history: DrawHistory| history.averaged(0.05).unwrap().bound;
+    assert!(with_draws(0, 500.0, bound) >= 2.0 * with_draws(0, 0.0, bound));
 }
 
 #[test]
@@ -197,20 +207,20 @@ fn the_norm_is_that_of_the_very_model_that_is_saved() {
     let saved = store::load_model(file.path()).unwrap().metrics.remove(0);
 
     // The bound, worked out again from the saved model's own predictions.
-    let track = track(&space, &records);
+    let history = history_of(&space, &records);
     let all = space.domain.list(usize::MAX).unwrap();
     let pool = all.iter().filter(|config| saved.measurement(config).is_none()).cloned().collect_vec();
-    let averaged = track.history().averaged(0.05).unwrap();
-    let gaps = averaged.gaps(&saved.predict(&pool), 0.0, track.staked_models().map(|model| model.predict(&pool)));
+    let averaged = history.draw_history().averaged(0.05).unwrap();
+    let gaps = averaged.gaps(&saved.predict(&pool), 0.0, history.staked_models().map(|model| model.predict(&pool)));
     let bound = saved.certificate.unwrap().bound;
-    assert!((averaged.balance(&gaps, None).1 - bound).abs() < 1e-9);
+    assert!((averaged.best_theta(&gaps, None).1 - bound).abs() < 1e-9);
     assert!(bound > averaged.bound && distance(&saved, &all, |config| Some(rough(config))) < bound);
 
     let (low, high) = saved.range();
-    let predictions = track.staked_models().flat_map(|model| model.predict(&all)).chain(saved.predict(&all));
+    let predictions = history.staked_models().flat_map(|model| model.predict(&all)).chain(saved.predict(&all));
     assert!(predictions.into_iter().all(|value| (low - 1e-12..=high + 1e-12).contains(&value)));
     assert!(saved.data.iter().all(|(config, value)| saved.predict(std::slice::from_ref(config)) == [*value]));
-    assert!(mean(track.forecasts.iter().map(|(predicted, value)| loss(predicted - value, high - low))) > 1e-3);
+    assert!(mean(history.forecasts.iter().map(|(predicted, value)| loss(predicted - value, high - low))) > 1e-3);
 }
 
 #[test]
@@ -237,12 +247,12 @@ fn the_floor_is_the_exact_number_of_draws_that_could_miss_a_hidden_share() {
 fn a_floor_that_is_set_after_the_draws_only_rescales_the_bound() {
     // Errors of the whole spread are where a martingale on the floor's own scale would claim the most.
     let draw = |index: usize| Draw {
-        before: Tally { pool: (1000 - index) as f64, measured: index as f64, excluded: 0.0 },
+        before: PoolCounts { pool: (1000 - index) as f64, measured: index as f64, excluded: 0.0 },
         bet: Some(Bet { model: 0, stake: 0.98, error: f64::from(index.is_multiple_of(10)) }),
     };
-    let (draws, now) = ((0..100).map(draw).collect_vec(), Tally { pool: 900.0, measured: 100.0, excluded: 0.0 });
+    let (draws, now) = ((0..100).map(draw).collect_vec(), PoolCounts { pool: 900.0, measured: 100.0, excluded: 0.0 });
     let bound =
-        |spread| History { draws: &draws, now, seen: 1.0, spread, may_fail: false }.averaged(0.05).unwrap().bound;
+        |spread| DrawHistory { draws: &draws, now, seen: 1.0, spread, may_fail: false }.averaged(0.05).unwrap().bound;
     assert!(
         [1.1, 1.5, 3.0]
             .into_iter()
@@ -296,7 +306,7 @@ fn draws_under_a_withdrawn_rule_place_no_stake() {
     };
     assert!(drawn(&before, before.plans().len()).len() > 50);
     assert_eq!(drawn(&after, before.plans().len()), drawn(&unruled, unruled.plans().len()));
-    assert!(after.rules().is_empty() && after.tally().pool == (1024 - after.tried()) as f64);
+    assert!(after.rules().is_empty() && after.counts().pool == (1024 - after.tried()) as f64);
 }
 
 #[test]

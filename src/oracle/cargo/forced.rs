@@ -20,11 +20,11 @@ pub fn set_aside(project: &Project, target: &Target, definition: &mut Definition
     let with_tests = matches!(target.kind, Kind::Bench | Kind::Example);
     let edges = if with_tests { "--edges=normal,dev,no-proc-macro" } else { "--edges=normal,no-proc-macro" };
     let tree = project.cargo_with("tree", &always).args([edges, "--prefix=none", "--format=|{f}|{p}"]).read()?;
-    let mut least: HashMap<String, Vec<&str>> = HashMap::new();
+    let mut always_built_with: HashMap<String, Vec<&str>> = HashMap::new();
     for (features, package) in tree.lines().filter_map(|line| line.strip_prefix('|')?.split_once('|')) {
-        least.entry(package.split(' ').take(2).join(" ")).or_default().extend(features.split(','));
+        always_built_with.entry(package.split(' ').take(2).join(" ")).or_default().extend(features.split(','));
     }
-    let built_with = |package: &Package| least.get(&format!("{} v{}", package.name, package.version));
+    let built_with = |package: &Package| always_built_with.get(&format!("{} v{}", package.name, package.version));
     let is_present = |package: &Package| built_with(package).is_some();
     let intended: BTreeSet<Node> = always.iter().flat_map(|name| resolver.turned_on(root, name, &is_present)).collect();
     let is_on = |&(id, name): &Node| built_with(&project.metadata[id]).is_some_and(|features| features.contains(&name));

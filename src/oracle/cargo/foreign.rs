@@ -32,7 +32,7 @@ pub fn hides_defaults(package: &Package) -> bool {
 
 /// Adds those rules, and says which keys changed something and which were not understood.
 pub fn apply(metadata: &Value, definition: &mut Definition) -> Vec<String> {
-    let extent = |definition: &Definition| {
+    let outline = |definition: &Definition| {
         let space = definition.build().ok()?;
         Some((space.domain.size().clone(), space.names(&space.defaults), space.options))
     };
@@ -41,10 +41,10 @@ pub fn apply(metadata: &Value, definition: &mut Definition) -> Vec<String> {
         let (mut taken, mut unknown) = (Vec::new(), Vec::new());
         // Which features can be asked for comes first, since the rules on sets depend on it.
         for (key, value) in keys.iter().sorted_by_key(|(key, _)| key.contains("_set") || key.starts_with("mutually")) {
-            let before = extent(definition);
+            let before = outline(definition);
             match take(table, key, value, definition) {
                 None => unknown.push(key),
-                Some(()) if extent(definition) != before => taken.push(key),
+                Some(()) if outline(definition) != before => taken.push(key),
                 Some(()) => {}
             }
         }

@@ -53,7 +53,7 @@ pub fn heat_map(findings: &Findings, fitted: &Fitted) -> Option<Markup> {
 pub fn forecasts(fitted: &Fitted) -> Option<Markup> {
     let points =
         fitted.forecasts.iter().rev().take(MOST_DOTS).map(|&(predicted, value)| (value, predicted)).collect_vec();
-    let (low, high) = crate::stats::extent(points.iter().flat_map(|&(a, b)| [a, b]));
+    let (low, high) = crate::stats::min_max(points.iter().flat_map(|&(a, b)| [a, b]));
     let label = |value| tick(value, &fitted.metric.unit);
     let plot = (points.len() > 1).then(|| Plot {
         x: Axis::over("measured", [low, high], &label),
@@ -94,7 +94,7 @@ pub fn falling_bound(fitted: &Fitted) -> Option<Markup> {
 
 pub fn spread(findings: &Findings, fitted: &Fitted) -> Option<Markup> {
     const BINS: usize = 30;
-    let mut configs = findings.space.domain.survey(4096, &mut stream(0, "spread", 0));
+    let mut configs = findings.space.domain.list_or_sample(4096, &mut stream(0, "spread", 0));
     configs.retain(|config| config.meets(&fitted.exists_when) && findings.why_uncovered(config).is_none());
     let (values, (low, high)) = (fitted.predict(&configs), fitted.range());
     let (label, share) = (|value| tick(value, &fitted.metric.unit), percent);
@@ -112,8 +112,8 @@ pub fn spread(findings: &Findings, fitted: &Fitted) -> Option<Markup> {
         @if let Some(value) = fitted.measurement(&findings.space.defaults).filter(|_| !findings.space.is_table()) { (plot.flag(value, "defaults", "doubtful", 1)) }
     };
     let source = if fitted.exhaustive { "measured" } else { "predicted" };
-    let extent = if findings.space.domain.count() > 4096.0 { "a uniform sample of the" } else { "all" };
-    Some(plot.figure("The spread", &format!("The {source} values of {extent} configurations."), marks))
+    let which = if findings.space.domain.count() > 4096.0 { "a uniform sample of the" } else { "all" };
+    Some(plot.figure("The spread", &format!("The {source} values of {which} configurations."), marks))
 }
 
 pub fn trade_off(findings: &Findings) -> Option<Markup> {

@@ -1,6 +1,6 @@
 //! Small SVG plots, coloured by the page's style sheet.
 
-use crate::stats::extent;
+use crate::stats::min_max;
 use maud::{Markup, html};
 
 const WIDTH: f64 = 440.0;
@@ -23,7 +23,7 @@ impl<'a> Axis<'a> {
         values: impl IntoIterator<Item = f64>,
         label: &'a dyn Fn(f64) -> String,
     ) -> Self {
-        let (low, high) = extent(values);
+        let (low, high) = min_max(values);
         let (low, high) =
             if low < high { (low, high) } else { (low - 0.5 * low.abs().max(1.0), high + 0.5 * high.abs().max(1.0)) };
         Axis { title: title.into(), low, high, logarithmic: low > 0.0 && high > 8.0 * low, label }
@@ -52,9 +52,10 @@ impl<'a> Axis<'a> {
                 .collect();
             return all.iter().copied().step_by(all.len().div_ceil(5).max(1)).collect();
         }
-        let least = (self.high - self.low) / 6.0;
-        let power = least.log10().floor() as i32;
-        let step = [round(power), round(power + 1)].concat().into_iter().find(|step| *step >= least).unwrap_or(least);
+        let min_step = (self.high - self.low) / 6.0;
+        let power = min_step.log10().floor() as i32;
+        let step =
+            [round(power), round(power + 1)].concat().into_iter().find(|step| *step >= min_step).unwrap_or(min_step);
         (0..7)
             .map(|index| ((self.low / step).ceil() + f64::from(index)) * step)
             .filter(|tick| *tick <= self.high)

@@ -4,7 +4,7 @@ use super::question::Objective;
 use crate::error::{Error, Result};
 use crate::random::stream;
 use crate::space::Config;
-use crate::stats::{deviation, mean, median, student_limit};
+use crate::stats::{mean, median, standard_deviation, student_quantile};
 use crate::study::Session;
 use crate::study::rounds::Rounds;
 use crate::units::convert;
@@ -90,8 +90,8 @@ impl Runoff {
         let (cut, count) = (gaps.len() / 5, gaps.len());
         let kept = gaps.get(cut..count - cut).filter(|kept| !kept.is_empty())?;
         let clamped = gaps.iter().map(|gap| gap.clamp(kept[0], kept[kept.len() - 1])).collect_vec();
-        let error = deviation(&clamped) * (count as f64).sqrt() / kept.len() as f64;
-        let (centre, margin) = (mean(kept.iter().copied()), student_limit(0.025, kept.len() - 1) * error);
+        let error = standard_deviation(&clamped) * (count as f64).sqrt() / kept.len() as f64;
+        let (centre, margin) = (mean(kept.iter().copied()), student_quantile(0.025, kept.len() - 1) * error);
         let [change, low, high] =
             [centre, centre - margin, centre + margin].map(|gap| if relative { gap.exp_m1() } else { gap });
         Some(Change { change, low, high, relative })

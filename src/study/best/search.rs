@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::model::{Effort, Learner, Model};
 use crate::random::stream;
 use crate::space::{Config, Domain, Formula};
-use crate::stats::{extent, least};
+use crate::stats::{min_by_score, min_max};
 use crate::study::Session;
 use crate::study::cause::Verdicts;
 use crate::study::ledger::{Ledger, Plan, Record};
@@ -13,7 +13,7 @@ use itertools::Itertools;
 use rand::RngExt;
 
 /// Candidates scored in each turn.
-const SURVEY: usize = 4096;
+const CANDIDATES: usize = 4096;
 /// A build is not worth an expected gain under this share of the best value, nor under half of the noise.
 const WORTH_A_BUILD: f64 = 0.001;
 /// The least gain, as a share of the best value, whose chance is sought.
@@ -185,7 +185,7 @@ impl<'s, 'a> Search<'s, 'a> {
         }
         let mut random = stream(self.session.seed, "compromise", turn);
         let terms = self.objectives.iter().map(|objective| {
-            let (low, high) = extent(objective.data(ledger).into_iter().map(|(_, value)| value));
+            let (low, high) = min_max(objective.data(ledger).into_iter().map(|(_, value)| value));
             (
                 objective,
                 random.random::<f64>().powi(2) * objective.sign / (high - low).max(f64::MIN_POSITIVE),
@@ -207,7 +207,7 @@ impl<'s, 'a> Search<'s, 'a> {
         let (region, (data, sign)) = (self.region()?, self.aim(turn));
         let ranking = self.ranking();
         let eligible = data.iter().filter(|(config, _)| ranking.iter().any(|(other, _)| other == config));
-        let best = least(eligible.map(|(_, value)| *value), |value| sign * value);
+        let best = min_by_score(eligible.map(|(_, value)| *value), |value| sign * value);
         let model = self.fit(0, &data);
         let limited = (0..self.bounds.len())
             .map(|index| {
@@ -217,7 +217,7 @@ impl<'s, 'a> Search<'s, 'a> {
                 )
             })
             .collect_vec();
-        let (low, high) = extent(data.iter().map(|(_, value)| *value));
+        let (low, high) = min_max(data.iter().map(|(_, value)| *value));
         let size = best.map_or(1.0, |best| if low > 0.0 { best } else { high - low });
         // The chance of a gain closes in on an optimum; the expected gain looks further, and says when to stop.
         let looks_further = turn.is_multiple_of(3) || self.idle > 0;
@@ -236,11 +236,11 @@ impl<'s, 'a> Search<'s, 'a> {
             scores
         };
         let ledger = &self.session.ledger;
-        let mut survey = region.survey(SURVEY, &mut stream(self.session.seed, "best", ledger.tried()));
-        if (survey.len() as f64) < region.count() {
-            survey.extend(ranking.iter().take(3).flat_map(|(config, _)| region.neighbours(config)));
+        let mut candidates = region.list_or_sample(CANDIDATES, &mut stream(self.session.seed, "best", ledger.tried()));
+        if (candidates.len() as f64) < region.count() {
+            candidates.extend(ranking.iter().take(3).flat_map(|(config, _)| region.neighbours(config)));
         }
-        let Some((config, gain)) = region.maximise(survey, |config| ledger.is_open(config), score) else {
+        let Some((config, gain)) = region.maximise(candidates, |config| ledger.is_open(config), score) else {
             return Ok(None);
         };
         // With few measurements for its options, the model's confidence rests on its prior.
@@ -255,7 +255,7 @@ impl<'s, 'a> Search<'s, 'a> {
     pub fn run(&mut self, reserve: usize) -> Result<bool> {
         let width = self.session.space.width();
         while self.session.limit().is_none()
-            && self.session.room() > reserve.min(self.session.ledger.tally().pool as usize / 2)
+            && self.session.room() > reserve.min(self.session.ledger.counts().pool as usize / 2)
         {
             let (leader, tried) = (self.leader()?, self.session.ledger.tried());
             if self.region()?.is_empty() {
@@ -269,7 +269,7 @@ impl<'s, 'a> Search<'s, 'a> {
             self.session.report((tried + PATIENCE).max(width + 10), note);
             self.measure(vec![config])?;
         }
-        Ok(self.session.ledger.tally().pool == 0.0)
+        Ok(self.session.ledger.counts().pool == 0.0)
     }
 
     /// Measures sets that are nearer the defaults than the leader and that the model expects to tie with it.
@@ -286,7 +286,9 @@ impl<'s, 'a> Search<'s, 'a> {
                     .filter(|near| near.distance(&defaults) < config.distance(&defaults))
                     .collect_vec();
                 let costs = model.predict(&nearer).into_iter().map(|predicted| objective.sign * predicted);
-                least(costs.zip(nearer), |(cost, _)| *cost).filter(|(cost, _)| *cost <= allowed).map(|(_, near)| near)
+                min_by_score(costs.zip(nearer), |(cost, _)| *cost)
+                    .filter(|(cost, _)| *cost <= allowed)
+                    .map(|(_, near)| near)
             };
             self.measure(std::iter::successors(Some(leader), step).last().into_iter().collect())?;
         }

@@ -5,7 +5,7 @@ use super::runoff::{Change, Runoff};
 use super::search::Search;
 use crate::error::Result;
 use crate::space::Config;
-use crate::stats::least;
+use crate::stats::min_by_score;
 use itertools::Itertools;
 
 /// The most rivals that are measured again, and how many standard errors behind the leader they may be.
@@ -51,7 +51,7 @@ impl Search<'_, '_> {
             finalists.into_iter().filter(|config| runoff.value(&objective, config).is_some()).collect_vec();
         let (config, ties) = loop {
             let cost = |config: &&Config| objective.sign * runoff.value(&objective, config).unwrap_or(f64::NAN);
-            let Some(fastest) = least(&standing, cost) else { return Ok(None) };
+            let Some(fastest) = min_by_score(&standing, cost) else { return Ok(None) };
             let tied = standing
                 .iter()
                 .filter(|config| {

@@ -3,7 +3,7 @@
 use super::batch::lacks;
 use super::comparison::sides;
 use super::{Gate, Harm, MOST_ROUNDS, PICKS, Pair, Regression};
-use crate::certificate::signs::mostly_true;
+use crate::certificate::signs::shows_majority;
 use crate::error::Result;
 use crate::oracle::{Reading, Stage};
 use crate::study::Status;
@@ -101,7 +101,7 @@ impl Gate<'_> {
             match failures {
                 [None, Some(failure)] => {
                     only_new_failed.push(true);
-                    if mostly_true(only_new_failed.iter().copied(), alpha) {
+                    if shows_majority(only_new_failed.iter().copied(), alpha) {
                         return Ok(Some(Harm::Broken(failure)));
                     }
                 }

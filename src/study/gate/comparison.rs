@@ -1,7 +1,7 @@
 //! One configuration, run in turn on both revisions.
 
 use super::Policy;
-use crate::certificate::signs::{alpha_for_shared_errors, mostly_true};
+use crate::certificate::signs::{alpha_for_shared_errors, shows_majority};
 use crate::error::Result;
 use crate::oracle::{Attempt, Failure, Oracle, Prepared, Reading, Stage};
 use crate::random::Random;
@@ -93,7 +93,7 @@ impl Samples {
             self.pairs.iter().map(|&pair| Samples::worsening(pair, policy.sign(name, &self.unit)) - threshold);
         let Some(imprecision) = self.once else {
             let lost = std::iter::repeat_n(false, if regressed { 0 } else { self.timeouts });
-            return mostly_true(lost.chain(excesses.map(|excess| (excess > 0.0) == regressed)), alpha);
+            return shows_majority(lost.chain(excesses.map(|excess| (excess > 0.0) == regressed)), alpha);
         };
         let margin = -Normal::standard().inverse_cdf(alpha) * imprecision * std::f64::consts::SQRT_2;
         excesses.next().is_some_and(|excess| if regressed { excess > margin } else { excess <= -margin })

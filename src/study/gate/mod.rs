@@ -23,7 +23,7 @@ use crate::model::{Effort, Learner};
 use crate::oracle::Oracle;
 use crate::random::{Random, stream};
 use crate::space::{Config, Domain, Space};
-use crate::stats::extent;
+use crate::stats::min_max;
 use draws::Draws;
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -240,7 +240,7 @@ impl<'a> Gate<'a> {
 
     /// The configuration that a model of the changes so far thinks most likely to have regressed.
     fn most_suspect(&self) -> Option<Pair> {
-        let worst = |comparison: &Comparison| extent(comparison.excesses(&self.policy).map(|(_, excess)| excess)).1;
+        let worst = |comparison: &Comparison| min_max(comparison.excesses(&self.policy).map(|(_, excess)| excess)).1;
         let data = self
             .comparisons
             .iter()
@@ -249,11 +249,11 @@ impl<'a> Gate<'a> {
             .collect_vec();
         let model = (!data.is_empty()).then(|| Learner::new(self.domain.width()).fit(&data, Effort::Quick))?;
         let domain = self.on_base.domain();
-        let survey = domain.survey(4096, &mut stream(self.seed, "suspects", data.len()));
+        let candidates = domain.list_or_sample(4096, &mut stream(self.seed, "suspects", data.len()));
         let is_new = |config: &Config| self.pair(config).is_some_and(|pair| !self.comparisons.contains_key(&pair));
         let chance = |configs: &[Config]| model.chance(configs, 0.0, false);
         domain
-            .maximise(survey, is_new, chance)
+            .maximise(candidates, is_new, chance)
             .filter(|(_, chance)| *chance >= WORTH_A_PICK)
             .and_then(|(config, _)| self.pair(&config))
     }

@@ -4,7 +4,7 @@ mod record;
 
 pub use record::{Outcome, Plan, Probe, Protocol, Purpose, Record, Run};
 
-use crate::certificate::Tally;
+use crate::certificate::PoolCounts;
 use crate::error::{Result, refuse};
 use crate::metric::Metric;
 use crate::oracle::Failure;
@@ -22,14 +22,14 @@ pub struct Ledger {
     protocol: Option<Protocol>,
     metrics: Vec<Metric>,
     /// Each with the pool and the exclusions at its start.
-    plans: Vec<(Plan, Tally)>,
+    plans: Vec<(Plan, PoolCounts)>,
     planned: HashSet<Config>,
     outcomes: HashMap<Config, Outcome>,
     probes: Vec<Probe>,
     rules: Vec<Vec<Literal>>,
     /// For each rule, the number of plans before it.
     rule_places: Vec<usize>,
-    tally: Tally,
+    counts: PoolCounts,
     /// Draws ever made, so that none repeats the random numbers of another.
     draws_made: usize,
     runs: Vec<Run>,
@@ -56,7 +56,7 @@ impl Ledger {
             runs: vec![],
             verified: HashMap::new(),
             is_just_merged: false,
-            tally: Tally { pool: domain.count(), ..Tally::default() },
+            counts: PoolCounts { pool: domain.count(), ..PoolCounts::default() },
         }
     }
 
@@ -109,15 +109,15 @@ impl Ledger {
     fn add_plan(&mut self, plan: Plan) {
         self.planned.extend(plan.configs().cloned());
         let count = plan.configs().count() as f64;
-        self.plans.push((plan, self.tally));
-        self.tally.pool -= count;
+        self.plans.push((plan, self.counts));
+        self.counts.pool -= count;
     }
 
     fn add_rule(&mut self, literals: Vec<Literal>) -> Result<()> {
         self.domain = self.domain.narrowed(!Formula::all_of(&literals))?;
         let pool =
             self.domain.count() - self.planned.iter().filter(|config| self.domain.contains(config)).count() as f64;
-        self.tally = Tally { pool, excluded: self.tally.excluded + (self.tally.pool - pool), ..self.tally };
+        self.counts = PoolCounts { pool, excluded: self.counts.excluded + (self.counts.pool - pool), ..self.counts };
         self.rules.push(literals);
         self.rule_places.push(self.plans.len());
         Ok(())
@@ -130,7 +130,7 @@ impl Ledger {
         let mut rules = rules.peekable();
         let mut plans = std::mem::take(&mut self.plans).into_iter();
         (self.domain, self.planned) = (self.whole.clone(), HashSet::new());
-        self.tally = Tally { pool: self.domain.count(), ..Tally::default() };
+        self.counts = PoolCounts { pool: self.domain.count(), ..PoolCounts::default() };
         let mut was_narrowed = false;
         loop {
             while let Some((_, rule)) = rules.next_if(|(place, _)| *place == self.plans.len()) {
@@ -189,8 +189,8 @@ impl Ledger {
     }
 
     /// The pool and the exclusions now.
-    pub fn tally(&self) -> Tally {
-        self.tally
+    pub fn counts(&self) -> PoolCounts {
+        self.counts
     }
 
     pub fn protocol(&self) -> Option<&Protocol> {
@@ -205,7 +205,7 @@ impl Ledger {
         self.metrics.iter().find(|metric| metric.name == name)
     }
 
-    pub fn plans(&self) -> &[(Plan, Tally)] {
+    pub fn plans(&self) -> &[(Plan, PoolCounts)] {
         &self.plans
     }
 
@@ -283,7 +283,7 @@ impl Ledger {
     /// Draw number k has its own stream, so the draws do not depend on how they are batched.
     pub fn draw(&self, plan: &mut Plan, count: usize) {
         let earlier = self.draws_made;
-        let room = self.tally.pool - plan.chosen.len() as f64;
+        let room = self.counts.pool - plan.chosen.len() as f64;
         let mut taken: HashSet<Config> = plan.chosen.iter().cloned().collect();
         for number in earlier..earlier + count.min(room as usize) {
             let mut random = crate::random::stream(plan.seed, "draw", number);

@@ -3,7 +3,7 @@
 use crate::metric::Kind;
 use crate::oracle::Reading;
 use crate::space::Config;
-use crate::stats::{deviation, median};
+use crate::stats::{median, standard_deviation};
 use crate::study::ledger::{Ledger, Outcome, Purpose};
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -34,7 +34,7 @@ impl Expected {
         let noise = match runs.iter().all_equal() {
             _ if runs.len() < 3 => Some(UNKNOWN_NOISE),
             true => None,
-            false => Some(deviation(runs) / value.abs() / (runs.len() as f64).sqrt()),
+            false => Some(standard_deviation(runs) / value.abs() / (runs.len() as f64).sqrt()),
         };
         Expected { value, unit: unit.to_owned(), noise }
     }
@@ -83,11 +83,14 @@ pub fn known_in(ledger: &Ledger) -> Vec<Known> {
 
 fn extremes(ledger: &Ledger) -> Vec<Config> {
     let of_metric = ledger.metrics().iter().filter_map(|metric| {
-        let (least, most) =
+        let (lowest, highest) =
             ledger.data(&metric.name).into_iter().minmax_by(|a, b| a.1.total_cmp(&b.1)).into_option()?;
         // What comes from the build is the same in a kept one.
         let is_run = metric.baseline.is_some() || metric.kind() == Kind::Instructions;
-        Some(((is_run, (most.1 - least.1) / (most.1.abs() + least.1.abs() + f64::MIN_POSITIVE)), vec![least.0, most.0]))
+        Some((
+            (is_run, (highest.1 - lowest.1) / (highest.1.abs() + lowest.1.abs() + f64::MIN_POSITIVE)),
+            vec![lowest.0, highest.0],
+        ))
     });
     of_metric.max_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map_or(vec![], |(_, configs)| configs)
 }
