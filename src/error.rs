@@ -42,7 +42,7 @@ impl Error {
 
 /// Returns early with an [`Error::Input`].
 macro_rules! refuse {
-    ($($text:tt)*) => { return Err($crate::Error::Input(format!($($text)*))) };
+    ($($text:tt)*) => { return Err($crate::error::Error::Input(format!($($text)*))) };
 }
 pub(crate) use refuse;
 
@@ -60,8 +60,8 @@ impl<T, E: Into<std::io::Error>> At<T> for Result<T, E> {
 /// The error for a name that does not exist, with the nearest one that does, or several if none is near.
 pub(crate) fn unknown(kind: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Error {
     // Comparing names takes the product of their lengths.
-    let gist = |name: &str| format!("{name:.100}").to_lowercase();
-    let distance = |other: &str| strsim::damerau_levenshtein(&gist(name), &gist(other));
+    let simplified = |name: &str| format!("{name:.100}").to_lowercase();
+    let distance = |other: &str| strsim::damerau_levenshtein(&simplified(name), &simplified(other));
     let known = known
         .into_iter()
         .map(|other| other.as_ref().to_owned())

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    cargo_fourier::cli::main()
+    cargo_fourier::internals::main()
 }

@@ -5,7 +5,7 @@ use crate::units::in_base;
 use serde::{Deserialize, Serialize};
 
 /// What a metric measures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     /// Wall time, a benchmark's time, or any other value in a unit of time.
@@ -18,9 +18,20 @@ pub enum Kind {
     Other,
 }
 
+/// Where a metric's value comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    /// The build, with no run.
+    Build,
+    /// One special run.
+    SingleRun,
+    /// The median of repeated runs.
+    Rounds,
+}
+
 impl Kind {
     /// The kinds that `--metric` can name.
-    pub(crate) const BUILT_IN: [Kind; 5] = [Kind::Time, Kind::Size, Kind::BuildTime, Kind::Memory, Kind::Instructions];
+    pub(crate) const BUILT_IN: &[Kind] = &[Kind::Time, Kind::Size, Kind::BuildTime, Kind::Memory, Kind::Instructions];
 
     /// The name of the built-in metric of this kind.
     pub const fn name(self) -> &'static str {
@@ -34,9 +45,26 @@ impl Kind {
         }
     }
 
+    /// The unit of the built-in metric of this kind.
+    pub(crate) const fn unit(self) -> &'static str {
+        match self {
+            Kind::Time | Kind::BuildTime => "ns",
+            Kind::Size | Kind::Memory => "B",
+            Kind::Instructions | Kind::Other => "",
+        }
+    }
+
+    pub(crate) const fn source(self) -> Source {
+        match self {
+            Kind::Size | Kind::BuildTime => Source::Build,
+            Kind::Instructions => Source::SingleRun,
+            Kind::Time | Kind::Memory | Kind::Other => Source::Rounds,
+        }
+    }
+
     /// The kind of a built-in metric, and `Other` for any other name.
     pub(crate) fn named(name: &str) -> Kind {
-        Kind::BUILT_IN.into_iter().find(|kind| kind.name() == name).unwrap_or(Kind::Other)
+        Kind::BUILT_IN.iter().copied().find(|kind| kind.name() == name).unwrap_or(Kind::Other)
     }
 
     /// The kind of any metric.
@@ -138,6 +166,8 @@ impl Metric {
     }
 
     pub(crate) fn floor_of(noise: f64) -> f64 {
-        12.0 * noise
+        /// Fewer standard errors would make pure noise slow to certify, and more would loosen what a certificate says.
+        const STANDARD_ERRORS: f64 = 12.0;
+        STANDARD_ERRORS * noise
     }
 }

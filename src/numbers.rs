@@ -1,4 +1,4 @@
-//! Numbers as people read them.
+//! Numbers and lists as people read them.
 
 use crate::units::in_base;
 use itertools::Itertools;
@@ -64,4 +64,11 @@ pub fn count(number: impl ToString) -> String {
 pub fn counted(number: impl ToString, noun: &str) -> String {
     let number = count(number);
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// At most `most` names, and how many more there are.
+pub fn some_of(names: impl IntoIterator<Item = String>, most: usize) -> String {
+    let names = names.into_iter().collect_vec();
+    let more = if names.len() > most { format!(" and {} more", names.len() - most) } else { String::new() };
+    names.iter().take(most).join(", ") + &more
 }

@@ -1,5 +1,6 @@
 //! Short names for the summary statistics in use.
 
+use itertools::Itertools;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
@@ -33,4 +34,18 @@ pub fn student_quantile(tail: f64, degrees: usize) -> f64 {
 /// The item with the least key.
 pub fn min_by_score<T>(items: impl IntoIterator<Item = T>, mut key: impl FnMut(&T) -> f64) -> Option<T> {
     items.into_iter().map(|item| (key(&item), item)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, item)| item)
+}
+
+/// The indexes of the points that no other point beats in every coordinate, where less is better.
+pub fn pareto(points: &[Vec<f64>]) -> Vec<usize> {
+    let mut front: Vec<usize> = Vec::new();
+    // In this order a point can be beaten only by an earlier one.
+    for index in
+        (0..points.len()).sorted_by(|&a, &b| points[a].partial_cmp(&points[b]).unwrap_or(std::cmp::Ordering::Equal))
+    {
+        if !front.iter().any(|&other| points[other].iter().zip(&points[index]).all(|(other, own)| other <= own)) {
+            front.push(index);
+        }
+    }
+    front
 }

@@ -1,7 +1,7 @@
 //! Counting, sampling and the meaning of rules, held against brute force.
 
-use cargo_fourier::random::stream;
-use cargo_fourier::space::{Config, Definition, Domain, Formula, dimacs, parse_rule};
+use cargo_fourier::internals::{dimacs, parse_rule, stream};
+use cargo_fourier::{Config, Definition, Domain, Formula};
 use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

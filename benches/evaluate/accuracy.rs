@@ -3,11 +3,8 @@
 use crate::peers::{self, Peer};
 use crate::systems::{ALL, System};
 use crate::{geometric_mean, header};
-use cargo_fourier::model::{Effort, Learner, walsh};
-use cargo_fourier::oracle::table::sheet::Sheet;
-use cargo_fourier::random::stream;
-use cargo_fourier::space::Config;
-use cargo_fourier::stats::mean;
+use cargo_fourier::Config;
+use cargo_fourier::internals::{Effort, Learner, Sheet, mean, stream, walsh};
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::path::Path;

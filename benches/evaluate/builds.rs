@@ -2,8 +2,8 @@
 
 use crate::systems::{ALL, System};
 use crate::{geometric_mean, header};
-use cargo_fourier::stats::{mean, median, min_max};
-use cargo_fourier::study::{Goal, Paper};
+use cargo_fourier::internals::{mean, median, min_max};
+use cargo_fourier::{Goal, Paper};
 use rayon::prelude::*;
 use std::path::Path;
 use std::time::Instant;

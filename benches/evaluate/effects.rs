@@ -2,9 +2,8 @@
 
 use crate::header;
 use crate::systems::{ALL, System};
-use cargo_fourier::space::Config;
-use cargo_fourier::stats::{mean, median};
-use cargo_fourier::{Effect, Findings, Goal, Verdict};
+use cargo_fourier::internals::{mean, median};
+use cargo_fourier::{Config, Effect, Findings, Goal, Verdict};
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::path::Path;

@@ -1,11 +1,8 @@
 //! The gate on consecutive releases of real systems.
 
 use crate::header;
-use cargo_fourier::HigherIsBetter;
-use cargo_fourier::oracle::table::sheet::Sheet;
-use cargo_fourier::oracle::table::{Selection, Table};
-use cargo_fourier::stats::mean;
-use cargo_fourier::study::gate::{Gate, Policy, Verdict};
+use cargo_fourier::internals::{Gate, GateQuestion, Selection, Sheet, Table, mean};
+use cargo_fourier::{GateVerdict, HigherIsBetter, Policy};
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::collections::HashMap;
@@ -28,17 +25,11 @@ fn step(tables: [&Table; 2], higher_is_better: bool) -> Step {
     let share = mean(ratios.map(|ratio| f64::from(if higher_is_better { 1.0 / ratio } else { ratio } > 1.1 + 1e-12)));
     let run = |seed| {
         let [mut base, mut new] = tables.map(Table::clone);
-        let gate = Gate::new(
-            tables.map(|table| &table.space),
-            [&mut base, &mut new],
-            Policy {
-                higher_is_better: HigherIsBetter { all_others: higher_is_better, names: vec![] },
-                ..Policy::default()
-            },
-            seed,
-        );
+        let higher_is_better = HigherIsBetter { all_others: higher_is_better, names: vec![] };
+        let question = GateQuestion::new(&tables[0].space, Policy { higher_is_better, ..Policy::default() }, seed);
+        let gate = Gate::in_memory(tables.map(|table| &table.space), [&mut base, &mut new], question);
         let outcome = gate.judge().expect("the gate runs");
-        (outcome.verdict == Verdict::Regressed, outcome.comparisons.len())
+        (outcome.verdict == GateVerdict::Regressed, outcome.comparisons.len())
     };
     Step { share, runs: (0..SEEDS).into_par_iter().map(run).collect() }
 }

@@ -52,5 +52,5 @@ fn header(titles: &str) {
 }
 
 fn geometric_mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    cargo_fourier::stats::mean(values.into_iter().map(f64::ln)).exp()
+    cargo_fourier::internals::mean(values.into_iter().map(f64::ln)).exp()
 }

@@ -2,9 +2,8 @@
 
 use crate::systems::{ALL, System};
 use crate::{header, peers};
-use cargo_fourier::random::stream;
-use cargo_fourier::stats::{mean, min_by_score, min_max};
-use cargo_fourier::study::best::Question;
+use cargo_fourier::Question;
+use cargo_fourier::internals::{mean, min_by_score, min_max, stream};
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::path::Path;
@@ -47,11 +46,7 @@ pub fn best(data: &Path) {
         let rate = |found: Vec<f64>| 100.0 * mean(found.into_iter().map(|value| f64::from(value <= 1.01 * optimum)));
         let over_seeds = |search: &(dyn Fn(u64) -> f64 + Sync)| rate((0..SEEDS).into_par_iter().map(search).collect());
         let ours = over_seeds(&|seed| {
-            system
-                .study(seed, BUDGETS[0], |session| session.best(&Question::default(), None))
-                .winner
-                .expect("a winner")
-                .value
+            system.study(seed, BUDGETS[0], |session| session.best(&Question::default())).winner.expect("a winner").value
         });
 
         let flash = BUDGETS.map(|budget| over_seeds(&|seed| flash(&system, seed, budget)));

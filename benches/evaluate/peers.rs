@@ -1,7 +1,7 @@
 //! Other learners, from smartcore, on the same rows.
 
 use crate::systems::System;
-use cargo_fourier::space::{Config, Formula};
+use cargo_fourier::{Config, Formula};
 use itertools::Itertools;
 use smartcore::ensemble::random_forest_regressor::{RandomForestRegressor, RandomForestRegressorParameters};
 use smartcore::linalg::basic::matrix::DenseMatrix;
@@ -79,7 +79,7 @@ pub fn stepwise(system: &System, rows: &[usize], configs: &[Config]) -> Vec<f64>
         let pays =
             |gain: f64| terms.is_empty() || -count * (-gain / dot(&residual, &residual)).ln_1p() > 2.0 * count.ln();
         let Some((_, term, unit)) =
-            cargo_fourier::stats::min_by_score(candidates, |candidate| -candidate.0).filter(|best| pays(best.0))
+            cargo_fourier::internals::min_by_score(candidates, |candidate| -candidate.0).filter(|best| pays(best.0))
         else {
             break;
         };

@@ -1,8 +1,8 @@
 //! Every command of the binary at a usual size, and at ten times that in one way after another.
 
 use crate::header;
-use cargo_fourier::random::stream;
-use cargo_fourier::space::Config;
+use cargo_fourier::Config;
+use cargo_fourier::internals::stream;
 use itertools::Itertools;
 use rand::RngExt;
 use std::fs::File;

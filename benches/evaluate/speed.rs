@@ -1,11 +1,8 @@
 //! Our own time: counting feature models, and whole studies of a function that costs nothing.
 
 use crate::header;
-use cargo_fourier::oracle::Lookup;
-use cargo_fourier::oracle::table::sheet::Sheet;
-use cargo_fourier::oracle::table::{Selection, Table};
-use cargo_fourier::space::{Config, Definition, dimacs};
-use cargo_fourier::study::{Goal, Session, fit};
+use cargo_fourier::internals::{Selection, Sheet, Table, dimacs, fit};
+use cargo_fourier::{Config, Definition, Goal, Lookup, Session};
 use std::path::Path;
 use std::time::Instant;
 

@@ -1,12 +1,7 @@
 //! Fully measured systems, as the evaluation sees them.
 
-use cargo_fourier::certificate::loss;
-use cargo_fourier::oracle::Lookup;
-use cargo_fourier::oracle::table::sheet::Sheet;
-use cargo_fourier::random::stream;
-use cargo_fourier::space::{Config, Space};
-use cargo_fourier::stats::{mean, min_max};
-use cargo_fourier::study::{Fitted, Session};
+use cargo_fourier::internals::{Sheet, loss, mean, min_max, stream};
+use cargo_fourier::{Config, Fitted, Lookup, Session, Space};
 use itertools::Itertools;
 use std::collections::HashMap;
 use std::path::Path;
@@ -69,7 +64,11 @@ impl System {
         let rows =
             rand::seq::index::sample(&mut stream(0, "distance", 0), self.configs.len(), most.min(self.configs.len()));
         let predicted = fitted.predict(&rows.iter().map(|row| self.configs[row].clone()).collect_vec());
-        mean(rows.iter().zip(predicted).map(|(row, predicted)| loss(predicted - self.values[row], high - low)))
+        let distance =
+            mean(rows.iter().zip(predicted).map(|(row, predicted)| loss(predicted - self.values[row], high - low)));
+        // The largest of several errors would pass over a NaN.
+        assert!(distance.is_finite());
+        distance
     }
 
     /// The mean relative error in percent, over the rows that are not in `training`.

@@ -1,13 +1,11 @@
-//! The commands, and reading them from the words that were typed.
+//! Reads the words that were typed.
 
-use super::output::Output;
-use super::settings::Settings;
-use super::{best, check, predict, saved, shard, study};
+use super::commands::Command;
+use super::output::OutputFlags;
+use super::study;
 use crate::error::{Result, unknown};
-use crate::oracle::cargo::project::CargoFlags;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, Parser};
-use clap_complete::Shell;
 use itertools::Itertools;
 use std::ffi::OsString;
 
@@ -21,15 +19,6 @@ Examples:
 
 Exit codes: 0 done, 1 regression, 2 bad input, 3 limit reached, 4 nothing measurable, 130 interrupted";
 
-const COMPLETIONS: &str = "\
-To install:
-  cargo fourier completions bash > ~/.local/share/bash-completion/completions/cargo-fourier
-  cargo fourier completions zsh > ~/.zfunc/_cargo-fourier      (a folder in $fpath)
-  cargo fourier completions fish > ~/.config/fish/completions/cargo-fourier.fish
-
-The script completes `cargo-fourier`. Cargo's own completions pass `cargo fourier` on to it in zsh, and in bash with
-bash-completion 2.12 or later.";
-
 /// Learns what each Cargo feature costs from about a hundred builds, with a proven error bound
 #[derive(Parser)]
 #[command(name = "cargo-fourier", bin_name = "cargo fourier", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, max_term_width = 120)]
@@ -39,39 +28,10 @@ pub struct Cli {
     #[command(flatten)]
     pub study: study::StudyArgs,
     #[command(flatten)]
-    pub output: Output,
+    pub output: OutputFlags,
     /// What was typed after the program's name, with the command first.
     #[arg(skip)]
     pub words: Vec<String>,
-}
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Show the options, the rules, the exact count and the builds to expect; builds nothing
-    Space {
-        /// Also show this many uniform samples
-        #[arg(long, value_name = "K", default_value_t = 0)]
-        sample: usize,
-        #[command(flatten)]
-        settings: Box<Settings>,
-    },
-    /// Find the best feature set, and confirm it by measuring
-    Best(Box<best::BestArgs>),
-    /// Fail if some feature combination got worse since another revision
-    Check(Box<check::CheckArgs>),
-    /// Join the results of shards
-    Merge(shard::MergeArgs),
-    /// Make a model of measurements that already exist, with an estimated error
-    Fit(study::FitArgs),
-    /// Predict a feature set, or each row of a table
-    Predict(predict::PredictArgs),
-    /// Report on a saved model again, without measuring
-    Report(saved::ReportArgs),
-    /// Remove our builds, and keep the measurements
-    Clean(CargoFlags),
-    /// Print a shell's completion script
-    #[command(after_help = COMPLETIONS)]
-    Completions { shell: Shell },
 }
 
 impl Cli {
@@ -106,13 +66,5 @@ impl Cli {
         // clap would advise passing an unknown flag on to the benchmark.
         error.remove(ContextKind::Suggested);
         error.exit()
-    }
-
-    pub fn completions(shell: Shell) -> String {
-        // clap's bash script cannot find the commands of a program with a hyphen in its name.
-        let name = if shell == Shell::Bash { "cargo_fourier" } else { "cargo-fourier" };
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Cli::command().name(name), name, &mut script);
-        String::from_utf8_lossy(&script).replace(" cargo_fourier\n", " cargo-fourier\n")
     }
 }

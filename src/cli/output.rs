@@ -1,19 +1,23 @@
-//! Where and how results are printed.
+//! Where and how results are printed, and the exit code.
 
+use super::progress::{Progress, Verbosity};
 use crate::error::{At, Result};
-use crate::report::document::Document;
-use crate::report::progress::Volume;
+use crate::files::write_atomically;
+use crate::job::SavedModel;
+use crate::output_folder::{MODEL, PAGE};
+use crate::progress::Observer;
+use crate::report::{Length, Report, StudyReport, page};
 use std::io::Write;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 #[command(next_help_heading = "Output")]
-pub struct Output {
+pub struct OutputFlags {
     /// One JSON document on stdout
     #[arg(long, global = true)]
-    pub json: bool,
+    json: bool,
     /// The report as Markdown
     #[arg(long, global = true, conflicts_with = "json")]
-    pub markdown: bool,
+    markdown: bool,
     /// No progress and no notes
     #[arg(short, long, global = true, conflicts_with = "verbose")]
     quiet: bool,
@@ -25,41 +29,89 @@ pub struct Output {
     color: clap::ColorChoice,
 }
 
+/// The exit code of a job that gave a result. An error has its own.
+#[derive(Clone, Copy)]
+pub enum Exit {
+    Done = 0,
+    Regression = 1,
+    LimitReached = 3,
+}
+
+impl Exit {
+    pub fn of_completeness(is_complete: bool) -> Exit {
+        if is_complete { Exit::Done } else { Exit::LimitReached }
+    }
+}
+
+pub struct Output {
+    flags: OutputFlags,
+    progress: Progress,
+}
+
 impl Output {
-    pub fn apply_color(self) {
+    pub fn new(flags: OutputFlags) -> Output {
         let choices = [anstream::ColorChoice::Auto, anstream::ColorChoice::Always, anstream::ColorChoice::Never];
-        choices[self.color as usize].write_global();
+        choices[flags.color as usize].write_global();
+        let verbosity = match flags {
+            OutputFlags { quiet: true, .. } => Verbosity::Quiet,
+            OutputFlags { verbose: 1.., .. } => Verbosity::Verbose,
+            _ => Verbosity::Normal,
+        };
+        Output { flags, progress: Progress::new(verbosity) }
     }
 
-    pub fn volume(self) -> Volume {
-        if self.quiet {
-            Volume::Quiet
-        } else if self.verbose > 0 {
-            Volume::Verbose
-        } else {
-            Volume::Normal
-        }
+    pub fn is_json(&self) -> bool {
+        self.flags.json
+    }
+
+    /// Shows a job's events on standard error.
+    pub fn observer(&self) -> Observer {
+        let progress = self.progress.clone();
+        Observer::new(move |event| progress.show(event))
+    }
+
+    /// A line on standard error.
+    pub fn say(&self, verb: &str, text: &str) {
+        self.progress.say(verb, text);
     }
 
     /// Prints a result in the form that was asked for.
-    pub fn show(self, json: impl FnOnce() -> serde_json::Value, document: impl FnOnce() -> Document) -> Result<()> {
-        if self.json {
-            print(format!("{:#}\n", json()).as_bytes())
-        } else if self.markdown {
-            print(document().markdown().as_bytes())
+    pub fn show(&self, report: &impl Report) -> Result<Exit> {
+        self.progress.clear_bar();
+        if self.flags.json {
+            print(report.json().as_bytes())?;
+        } else if self.flags.markdown {
+            print(report.markdown().as_bytes())?;
         } else {
-            forgive_closed_pipe(anstream::stdout().write_all(document().terminal().as_bytes()))
+            allow_closed_pipe(anstream::stdout().write_all(report.terminal().as_bytes()))?;
         }
+        Ok(Exit::Done)
+    }
+
+    /// Writes the page beside a model.
+    pub fn add_page(&self, model: &SavedModel) -> Result<()> {
+        if let Some(kept) = &model.kept_model {
+            self.say("Kept", &format!("the model before this one, as {}", kept.display()));
+        }
+        write_atomically(&model.out_dir.join(PAGE), page(&model.findings).as_bytes())
+    }
+
+    /// Ends a job whose result is a model.
+    pub fn show_model(&self, model: &SavedModel) -> Result<Exit> {
+        self.add_page(model)?;
+        self.show(&StudyReport { findings: &model.findings, length: Length::OneScreen })?;
+        self.say("Saved", &format!("{}, with {PAGE} beside it", model.out_dir.join(MODEL).display()));
+        Ok(Exit::of_completeness(model.findings.is_complete()))
     }
 }
 
 pub fn print(bytes: &[u8]) -> Result<()> {
     let mut stdout = std::io::stdout();
-    forgive_closed_pipe(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+    allow_closed_pipe(stdout.write_all(bytes).and_then(|()| stdout.flush()))
 }
 
 /// A reader such as `head` that has seen enough is no failure.
-fn forgive_closed_pipe(result: std::io::Result<()>) -> Result<()> {
+fn allow_closed_pipe(result: std::io::Result<()>) -> Result<()> {
     result
         .or_else(|error| if error.kind() == std::io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
         .at("standard output")

@@ -1,14 +1,16 @@
 //! A shell command as the subject.
 
+use super::harness::UsedHarness;
 use super::process::{Environment, Invocation};
-use super::program::Runner;
+use super::runner::Runner;
 use super::setup::Setup;
-use super::{Attempt, Oracle, Reading, Wanted};
+use super::{Oracle, RequestedMetrics};
+use crate::attempt::{Attempt, Reading};
 use crate::error::{Result, refuse};
-use crate::metric::Kind;
+use crate::metric::{Kind, Source};
 use crate::space::{Config, Space};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub struct Command {
     space: Space,
@@ -53,13 +55,13 @@ impl Command {
         script: &str,
         setup: Option<Setup>,
         environment: Environment,
-        wanted: Wanted,
+        requested: RequestedMetrics,
         timeout: Option<Duration>,
     ) -> Result<Self> {
-        if wanted.has(Kind::BuildTime) {
+        if requested.has(Kind::BuildTime) {
             refuse!("nothing is built for --command, so there is no build-time; use --bench, --bin or --example");
         }
-        let runner = Runner::new(wanted, vec![], timeout);
+        let runner = Runner::new(requested, vec![], timeout);
         Ok(Command { space: space.clone(), dir: dir.into(), script: script.to_owned(), setup, environment, runner })
     }
 
@@ -67,24 +69,30 @@ impl Command {
     fn switch_to(&self, config: &Config) -> Result<Attempt<Invocation>> {
         let features = self.space.names(config);
         let invocation = |script: &str| for_features(&self.dir, script, &features).within(&self.environment);
-        let set_up = self.setup.as_ref().map_or(Ok(Ok(())), |setup| setup.ensure(config, invocation))?;
+        let set_up =
+            self.setup.as_ref().map_or(Ok(Ok(())), |setup| setup.ensure(config, invocation, self.runner.deadline))?;
         Ok(set_up.map(|()| invocation(&self.script)))
     }
 }
 
 impl Oracle for Command {
-    fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
-        if !self.runner.wanted.is_timed() {
-            return Ok(Ok(vec![]));
-        }
-        self.switch_to(config)?.map_or_else(|failure| Ok(Err(failure)), |invocation| self.runner.run(&invocation, None))
+    fn set_deadline(&mut self, deadline: Option<Instant>) {
+        self.runner.deadline = deadline;
     }
 
-    fn run_once(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
-        if !self.runner.wanted.has(Kind::Instructions) {
+    fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+        if !self.runner.requested.is_timed() {
             return Ok(Ok(vec![]));
         }
         self.switch_to(config)?
-            .map_or_else(|failure| Ok(Err(failure)), |invocation| self.runner.once(&invocation, None))
+            .map_or_else(|failure| Ok(Err(failure)), |invocation| self.runner.run(&invocation, &UsedHarness::None))
+    }
+
+    fn run_once(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+        if self.runner.requested.kinds_from(Source::SingleRun).next().is_none() {
+            return Ok(Ok(vec![]));
+        }
+        self.switch_to(config)?
+            .map_or_else(|failure| Ok(Err(failure)), |invocation| self.runner.once(&invocation, &UsedHarness::None))
     }
 }

@@ -1,6 +1,6 @@
 //! Metrics that a program prints itself: `fourier: NAME=NUMBER [UNIT]`.
 
-use super::{MAX_METRICS, Reading};
+use crate::attempt::{MAX_METRICS, Reading};
 use crate::stats::median;
 use crate::units::{convert, parse_quantity};
 use indexmap::IndexMap;

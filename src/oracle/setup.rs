@@ -1,18 +1,19 @@
 //! `--setup`. The two sides of a gate may set up one place, so each must run it again after the other has.
 
-use super::process::{Invocation, Stamp, Watch, stamp};
-use super::{Attempt, BUILD_TIMEOUT, Failure, Stage};
+use super::process::{FileStamp, Invocation, RunOptions, stamp};
+use crate::attempt::{Attempt, Failure, Stage};
 use crate::error::{Result, refuse};
-use crate::inputs::Inputs;
-use crate::inputs::listing::files_at;
+use crate::oracle::inputs::Inputs;
+use crate::oracle::inputs::listing::files_at;
 use crate::space::Config;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Instant;
 
 /// How many changes of side are watched. Looking at the shared places costs time, and a fault shows at once.
-const WATCHED_TURNS: usize = 4;
+const WATCHED_SIDE_CHANGES: usize = 4;
 
 /// What the setups of all sides have done.
 #[derive(Default)]
@@ -23,7 +24,7 @@ pub struct SetupLog {
     last: Option<(String, Option<Config>)>,
     /// The files in `shared` that it wrote.
     written: Vec<PathBuf>,
-    turns: usize,
+    side_changes: usize,
 }
 
 impl SetupLog {
@@ -31,8 +32,9 @@ impl SetupLog {
         Rc::new(RefCell::new(SetupLog { shared, ..SetupLog::default() }))
     }
 
-    fn stamps(&self) -> BTreeMap<PathBuf, Stamp> {
-        let files = self.shared.iter().filter(|_| self.turns < WATCHED_TURNS).flat_map(|path| files_at(path));
+    fn stamps(&self) -> BTreeMap<PathBuf, FileStamp> {
+        let files =
+            self.shared.iter().filter(|_| self.side_changes < WATCHED_SIDE_CHANGES).flat_map(|path| files_at(path));
         files.filter(|path| path.is_file()).filter_map(|path| Some((path.clone(), stamp(&path)?))).collect()
     }
 }
@@ -46,7 +48,12 @@ pub struct Setup {
 
 impl Setup {
     /// Runs the setup, unless the last one was this side's for this configuration.
-    pub fn ensure(&self, config: &Config, invocation: impl Fn(&str) -> Invocation) -> Result<Attempt<()>> {
+    pub fn ensure(
+        &self,
+        config: &Config,
+        invocation: impl Fn(&str) -> Invocation,
+        deadline: Option<Instant>,
+    ) -> Result<Attempt<()>> {
         let log = &mut *self.log.borrow_mut();
         let done = Some((self.side.clone(), Some(config.clone())));
         if log.last == done {
@@ -54,7 +61,7 @@ impl Setup {
         }
         let earlier = log.last.replace((self.side.clone(), None));
         let before = log.stamps();
-        let finished = invocation(&self.script).run(Watch { timeout: Some(BUILD_TIMEOUT), ..Watch::default() })?;
+        let finished = invocation(&self.script).run(RunOptions::for_build(deadline))?;
         self.inputs.add_set_up_files();
         let written: Vec<PathBuf> = log
             .stamps()
@@ -67,14 +74,16 @@ impl Setup {
             return Ok(Err(Failure { stage: Stage::Run, reason: format!("--setup: {}", failure.reason), ..failure }));
         }
         if earlier.is_some_and(|(side, _)| side != self.side) {
-            if let Some(path) = by_other_side.first().filter(|_| log.written.is_empty() && log.turns < WATCHED_TURNS) {
+            if let Some(path) =
+                by_other_side.first().filter(|_| log.written.is_empty() && log.side_changes < WATCHED_SIDE_CHANGES)
+            {
                 refuse!(
                     "--setup wrote {} for one revision and left it as it was for the other, so both would run the \
                      same thing; have it write inside the repository, or write anew each time",
                     path.display()
                 );
             }
-            log.turns += 1;
+            log.side_changes += 1;
         }
         log.last = done;
         Ok(Ok(()))

@@ -52,8 +52,9 @@ impl Table {
     }
 }
 
+/// What a report says, before it is given a form.
 #[derive(Default)]
-pub struct Document(pub Vec<Block>);
+pub struct Document(Vec<Block>);
 
 /// Text with no control characters, which could move the cursor or start a line that a CI system obeys.
 pub fn printable(text: &str) -> String {
@@ -87,25 +88,25 @@ impl Tone {
 }
 
 impl Document {
-    pub fn heading(&mut self, text: impl Into<String>) {
+    pub(super) fn heading(&mut self, text: impl Into<String>) {
         self.0.push(Block::Heading(text.into()));
     }
 
-    pub fn text(&mut self, text: impl Into<String>) {
+    pub(super) fn text(&mut self, text: impl Into<String>) {
         self.lead(Tone::Plain, "", text);
     }
 
-    pub fn lead(&mut self, tone: Tone, lead: impl Into<String>, text: impl Into<String>) {
+    pub(super) fn lead(&mut self, tone: Tone, lead: impl Into<String>, text: impl Into<String>) {
         self.0.push(Block::Text(tone, lead.into(), text.into()));
     }
 
-    pub fn table(&mut self, table: Table) {
+    pub(super) fn table(&mut self, table: Table) {
         if !table.rows.is_empty() {
             self.0.push(Block::Table(table));
         }
     }
 
-    pub fn code(&mut self, text: impl Into<String>) {
+    pub(super) fn code(&mut self, text: impl Into<String>) {
         self.0.push(Block::Code(text.into()));
     }
 
@@ -175,7 +176,7 @@ impl Document {
         self.0.iter().map(block).join("\n\n") + "\n"
     }
 
-    pub fn html(&self) -> Markup {
+    pub(super) fn html(&self) -> Markup {
         html! {
             @for block in &self.0 {
                 @match block {

@@ -1,11 +1,11 @@
 //! What the models do not cover.
 
 use super::document::{Document, Tone};
-use super::summary::Length;
-use super::words::{self, some_of};
-use crate::numbers::counted;
-use crate::oracle::Unmeasurable;
-use crate::study::{Failed, Findings};
+use super::length::Length;
+use super::words;
+use crate::attempt::Unmeasurable;
+use crate::findings::{Failed, Findings};
+use crate::numbers::{counted, some_of};
 use itertools::Itertools;
 
 pub fn gaps(out: &mut Document, findings: &Findings, length: Length) {
@@ -26,7 +26,11 @@ pub fn gaps(out: &mut Document, findings: &Findings, length: Length) {
         out.lead(Tone::Bad, "Broken:", format!("every set tried with {} failed{example}.", space.describe(literals)));
     }
     if !findings.broken.is_empty() {
-        out.text(format!("These were not drawn again, and the results cover the other {}. To skip them from the start, put this in fourier.toml. A new rule starts the measurements anew, so add it with your next change:", counted(&findings.covered, "configuration")));
+        out.text(format!(
+            "These were not drawn again, and the results cover the other {}. To skip them from the start, put this in \
+             fourier.toml. A new rule starts the measurements anew, so add it with your next change:",
+            counted(&findings.covered, "configuration")
+        ));
         let rules =
             findings.broken.iter().map(|literals| toml::Value::from(format!("!({})", space.rule_text(literals))));
         out.code(format!("constraint = {}", toml::Value::Array(rules.collect())));

@@ -1,9 +1,10 @@
 //! The guarantee in plain words, and what would help where there is none.
 
 use super::document::{Document, Tone};
-use crate::certificate::{Certificate, MAX_LOSS, fewest_draws};
+use crate::certificate::Certificate;
+use crate::findings::{Findings, Fitted, Predictor};
 use crate::numbers::{confidence, count, counted, percent, quantity};
-use crate::study::{Findings, Fitted, Limit, Predictor};
+use crate::progress::Limit;
 
 /// A bound as the root mean square error's share of the spread, rounded up.
 pub fn share_of_spread(bound: f64) -> String {
@@ -89,17 +90,12 @@ pub fn guarantee(out: &mut Document, findings: &Findings, fitted: &Fitted) {
 }
 
 /// Why γ was not reached, and what would help.
-pub fn advice(findings: &Findings, fitted: &Fitted, Certificate { gamma, delta, bound, .. }: Certificate) -> String {
-    let fewest = fewest_draws(findings.covered.parse().unwrap_or(0.0), gamma, delta);
-    let (low, high) = fitted.range();
-    let later = &fitted.forecasts[fitted.forecasts.len() / 2..];
-    let losses = later
-        .iter()
-        .map(|(predicted, value)| crate::certificate::loss(predicted - value, (high - low).max(fitted.metric.floor())));
-    let usual = crate::stats::mean(losses).min(MAX_LOSS);
+pub fn advice(findings: &Findings, fitted: &Fitted, certificate: Certificate) -> String {
+    let (Certificate { gamma, bound, .. }, fewest) = (certificate, findings.fewest_draws(certificate));
     let (limit, flag) =
         if findings.limit == Some(Limit::Time) { ("time limit", "--time-limit") } else { ("budget", "--budget") };
-    if later.len() >= 10 && usual > 0.75 * gamma {
+    // The bound never falls under the model's own loss, and takes very many draws to come near it.
+    if let Some(usual) = fitted.typical_loss().filter(|usual| *usual > 0.75 * gamma) {
         let looser = if usual < 0.6 { format!("--gamma {:.2}, ", 1.5 * usual + 0.05) } else { String::new() };
         format!(
             "The {limit} ran out, and more builds may not help: the model's own errors are near {}, so the features explain too little of this metric. Try {looser}fewer features (--include-features) or a steadier benchmark.",

@@ -1,26 +1,42 @@
-//! What users read: reports for the terminal, the browser and CI, JSON, and progress.
+//! Draws a job's result: for the terminal, as Markdown, as JSON, as a page, and for CI.
+//!
+//! ```
+//! use cargo_fourier::report::{Length, Report, StudyReport};
+//! use cargo_fourier::{Definition, Goal, Lookup, Session};
+//!
+//! let space = Definition::of(["cache", "tls"]).build()?;
+//! let mut oracle = Lookup::new("latency", |config| if config.has(0) { 40.0 } else { 80.0 });
+//! let findings = Session::new(&space, &mut oracle).certify(Goal::default())?;
+//!
+//! let report = StudyReport { findings: &findings, length: Length::Full };
+//! assert!(report.markdown().contains("| cache | -50% | exact |"));
+//! assert_eq!(report.data().metrics[0].effects[0].features, ["cache"]);
+//! # Ok::<(), cargo_fourier::Error>(())
+//! ```
 
-pub mod best;
-pub mod document;
-pub mod export;
-pub mod gaps;
-pub mod gate;
+mod best;
+mod check;
+mod csv;
+pub(crate) mod document;
+mod forms;
+mod gaps;
 mod guarantee;
-mod history;
 pub mod json;
+mod length;
 mod overview;
-pub mod page;
-pub mod progress;
-pub mod space;
-pub mod summary;
-pub mod words;
+mod page;
+mod paste;
+mod predict;
+mod shard;
+mod space;
+mod study;
+mod trackers;
+mod words;
 
-/// A command to paste into a shell, with quotes only where they are needed.
-fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let is_plain =
-        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_,./+=%:".contains(c));
-    let quote = |word: &str| {
-        if is_plain(word) { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
-    };
-    itertools::join(words.into_iter().map(|word| quote(word.as_ref())), " ")
-}
+pub use check::CheckReport;
+pub use csv::{measurements_csv, predictions_csv};
+pub use document::Document;
+pub use forms::Report;
+pub use length::Length;
+pub use page::page;
+pub use study::StudyReport;

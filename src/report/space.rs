@@ -1,20 +1,28 @@
 //! What `cargo fourier space` shows.
 
 use super::document::{Document, Tone};
-use super::words::{features, some_of};
-use crate::numbers::{count, counted};
-use crate::oracle::Unmeasurable;
-use crate::space::{Config, Space};
-use crate::study::{Goal, MAX_OPTIONS};
+use super::forms::Report;
+use super::json;
+use super::words::features;
+use crate::job::SpaceSummary;
+use crate::measure::MAX_OPTIONS;
+use crate::numbers::{count, counted, some_of};
 use itertools::Itertools;
 
-pub fn document(
-    subject: &str,
-    space: &Space,
-    unmeasurable: &[Unmeasurable],
-    goal: Goal,
-    samples: &[Config],
-) -> Document {
+impl Report for SpaceSummary {
+    type Data = json::SpaceSummary;
+
+    fn data(&self) -> json::SpaceSummary {
+        json::SpaceSummary::of(self)
+    }
+
+    fn document(&self) -> Document {
+        document(self)
+    }
+}
+
+fn document(summary: &SpaceSummary) -> Document {
+    let SpaceSummary { subject, space, unmeasurable, goal, samples, .. } = summary;
     let mut out = Document::default();
     out.lead(
         Tone::Plain,
@@ -64,7 +72,7 @@ pub fn document(
         );
         out.lead(Tone::Doubtful, "Too many to study:", advice);
     }
-    let (fewest, usual) = goal.expected(space.domain.count(), space.width());
+    let (fewest, usual) = (summary.fewest_builds, summary.expected_builds);
     let whole = if usual as f64 >= space.domain.count() { ", which is all of them" } else { "" };
     out.lead(
         Tone::Plain,

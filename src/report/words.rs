@@ -1,8 +1,8 @@
 //! Feature sets and effects in plain words.
 
-use crate::numbers::{percent, quantity, signed};
+use crate::findings::{Effect, Fitted};
+use crate::numbers::{count, percent, quantity, signed, some_of};
 use crate::space::{Config, Space};
-use crate::study::{Effect, Fitted};
 use itertools::Itertools;
 
 /// A feature set, or a phrase for the empty one.
@@ -15,13 +15,6 @@ pub fn some_features(space: &Space, config: &Config, most: usize) -> String {
     Some(some_of(varied.map(|feature| feature.name.clone()), most))
         .filter(|names| !names.is_empty())
         .unwrap_or_else(|| "no features".into())
-}
-
-/// At most `most` names, and how many more there are.
-pub fn some_of(names: impl IntoIterator<Item = String>, most: usize) -> String {
-    let names = names.into_iter().collect_vec();
-    let more = if names.len() > most { format!(" and {} more", names.len() - most) } else { String::new() };
-    names.iter().take(most).join(", ") + &more
 }
 
 pub fn effect_name(space: &Space, effect: &Effect) -> String {
@@ -54,6 +47,26 @@ pub fn against(value: f64, other: f64, unit: &str) -> String {
     format!("{amount} {}", if value < other { "less" } else { "more" })
 }
 
-pub fn size_of(what: &str) -> String {
+pub fn size_of_sentence(what: &str) -> String {
     format!("`size` is that of {what}.")
+}
+
+/// A command to paste into a shell, with quotes only where they are needed.
+pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let is_plain =
+        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_,./+=%:".contains(c));
+    let quote = |word: &str| {
+        if is_plain(word) { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+    };
+    itertools::join(words.into_iter().map(|word| quote(word.as_ref())), " ")
+}
+
+pub fn defaults_name(space: &Space) -> &'static str {
+    if space.has_defaults { "the defaults" } else { "the set nearest to the defaults" }
+}
+
+/// Such as "97 measured, 20 of them in an earlier run".
+pub fn measured(in_all: usize, reused: usize) -> String {
+    let earlier = if reused > 0 { format!(", {} of them in an earlier run", count(reused)) } else { String::new() };
+    format!("{} measured{earlier}", count(in_all))
 }

@@ -5,30 +5,23 @@ use crate::error::Result;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+/// Which features vary, and which sets of them are valid. Each text is a list of names, or a rule.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-#[command(next_help_heading = "Which features vary")]
 pub struct Rules {
     /// Features that are always on
-    #[arg(short = 'F', long, value_name = "FEATURES")]
     pub features: Vec<String>,
     /// Vary only these; DEP/FEATURE names a feature of a direct dependency
-    #[arg(long, value_name = "FEATURES")]
     pub include_features: Vec<String>,
     /// Do not vary these; they are on only where another feature turns them on
-    #[arg(long, visible_alias = "skip", value_name = "FEATURES")]
     pub exclude_features: Vec<String>,
     /// Features that go on and off together
-    #[arg(long, value_name = "FEATURES")]
     pub group_features: Vec<String>,
     /// Features of which at most one is on
-    #[arg(long, value_name = "FEATURES")]
     pub mutually_exclusive_features: Vec<String>,
     /// Features of which at least one is on
-    #[arg(long, value_name = "FEATURES")]
     pub at_least_one_of: Vec<String>,
     /// Any rule, such as 'simd -> (std & !tiny)'
-    #[arg(long, value_name = "EXPR")]
     pub constraint: Vec<String>,
 }
 
@@ -47,7 +40,7 @@ pub fn split_among(lists: &[String], is_name: impl Fn(&str) -> bool) -> impl Ite
 
 impl Rules {
     /// Every name that the rules mention.
-    pub fn mentioned(&self) -> Result<Vec<String>> {
+    pub(crate) fn mentioned(&self) -> Result<Vec<String>> {
         let lists = [
             &self.features,
             &self.include_features,
@@ -64,7 +57,7 @@ impl Rules {
         Ok(names)
     }
 
-    pub fn apply(&self, mut definition: Definition) -> Result<Definition> {
+    pub(crate) fn apply(&self, mut definition: Definition) -> Result<Definition> {
         let spaced = definition
             .features
             .iter()

@@ -1,12 +1,15 @@
 //! A ledger on disk: a header, then one record a line, each written as it is made.
 
-use super::fingerprint::Fingerprint;
-use super::{FORMAT, checksum, parse_versioned, write_whole};
+use super::format::{FORMAT, checksum, parse_versioned};
+use super::migrate::untagged_comparison;
+use crate::attempt::Failure;
 use crate::error::{At, Error, Result};
-use crate::inputs::{Inputs, Snapshot};
+use crate::files::write_atomically;
+use crate::fingerprint::Fingerprint;
+use crate::ledger::{Ledger, Outcome, Plan, Record};
+use crate::oracle::inputs::{Inputs, Snapshot};
+use crate::output_folder::log_name;
 use crate::space::{Config, Domain};
-use crate::study::ledger::{Ledger, Outcome, Plan, Record};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::fs::{self, File};
@@ -14,11 +17,25 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-/// The kinds of journal, which start their files' names.
-pub const MEASUREMENTS: &str = "measurements";
-pub const COMPARISONS: &str = "comparisons";
-pub const SHARD: &str = "shard";
+/// What a journal is of. All have the same form; the kind only starts the file's name.
+#[derive(Clone, Copy)]
+pub enum JournalKind {
+    Measurements,
+    Comparisons,
+    Shard,
+}
 
+impl JournalKind {
+    pub fn prefix(self) -> &'static str {
+        match self {
+            JournalKind::Measurements => "measurements",
+            JournalKind::Comparisons => "comparisons",
+            JournalKind::Shard => "shard",
+        }
+    }
+}
+
+/// A journal's first line.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Header {
     pub format: u32,
@@ -50,8 +67,10 @@ impl Header {
         Header { format: FORMAT, fingerprint, shard: None, inputs: None, contention: None }
     }
 
-    pub fn file_name(&self, kind: &str) -> String {
-        format!("{}-{}.jsonl", if self.shard.is_some() { SHARD } else { kind }, self.fingerprint.id())
+    /// The name of its journal, without the extension.
+    pub fn file_stem(&self, kind: JournalKind) -> String {
+        let kind = if self.shard.is_some() { JournalKind::Shard } else { kind };
+        format!("{}-{}", kind.prefix(), self.fingerprint.id())
     }
 }
 
@@ -63,8 +82,15 @@ fn to_line(record: &impl Serialize) -> String {
     serde_json::to_string(&(checksum(json.get()), json)).expect("it is JSON already") + "\n"
 }
 
-/// A journal's header, its records, and how many bytes they take. A last line that a crash cut short is not a record.
-pub fn read<R: DeserializeOwned>(path: &Path) -> Result<(Header, Vec<R>, u64)> {
+/// All that a journal holds.
+pub struct Contents {
+    pub header: Header,
+    pub records: Vec<Record>,
+    /// The bytes that they take. A last line that a crash cut short is not a record.
+    pub length: u64,
+}
+
+pub fn read(path: &Path) -> Result<Contents> {
     let bytes = fs::read(path).at(path)?;
     let whole = &bytes[..bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1)];
     let mut lines = whole.split_inclusive(|&byte| byte == b'\n');
@@ -73,13 +99,16 @@ pub fn read<R: DeserializeOwned>(path: &Path) -> Result<(Header, Vec<R>, u64)> {
     for (index, line) in lines.enumerate() {
         let intact = serde_json::from_slice::<Line>(line).ok().filter(|(sum, json)| *sum == checksum(json.get()));
         let json = intact.ok_or_else(|| damaged(path, index))?.1.get();
-        if json.starts_with(r#"{"inputs":"#) {
-            header.inputs = Some(serde_json::from_str::<NewInputs>(json).map_err(|_| damaged(path, index))?.inputs);
+        let parsed = if json.starts_with(r#"{"inputs":"#) {
+            serde_json::from_str(json).map(|NewInputs { inputs }| header.inputs = Some(inputs))
+        } else if json.starts_with('[') {
+            untagged_comparison(json).map(|record| records.push(record))
         } else {
-            records.push(serde_json::from_str(json).map_err(|_| damaged(path, index))?);
-        }
+            serde_json::from_str(json).map(|record| records.push(record))
+        };
+        parsed.map_err(|_| damaged(path, index))?;
     }
-    Ok((header, records, whole.len() as u64))
+    Ok(Contents { header, records, length: whole.len() as u64 })
 }
 
 fn damaged(path: &Path, record: usize) -> Error {
@@ -91,49 +120,41 @@ fn damaged(path: &Path, record: usize) -> Error {
 }
 
 /// Writes a whole journal.
-pub fn write(path: &Path, header: &Header, records: &[impl Serialize]) -> Result<()> {
+pub fn write(path: &Path, header: &Header, records: &[Record]) -> Result<()> {
     let header = serde_json::to_string(header).at(path)? + "\n";
-    write_whole(path, std::iter::once(header).chain(records.iter().map(to_line)).collect::<String>().as_bytes())
+    write_atomically(path, std::iter::once(header).chain(records.iter().map(to_line)).collect::<String>().as_bytes())
 }
 
-/// The journals of one kind in a folder, the newest last.
-pub fn list(dir: &Path, kind: &str) -> Result<Vec<PathBuf>> {
+/// The journals in a folder whose names start so, the newest last.
+pub fn list(dir: &Path, prefix: &str) -> Result<Vec<PathBuf>> {
     let mut paths: Vec<PathBuf> = fs::read_dir(dir).at(dir)?.flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| {
         path.file_name()
             .and_then(|name| name.to_str())
-            .is_some_and(|name| name.starts_with(kind) && name.ends_with(".jsonl"))
+            .is_some_and(|name| name.starts_with(prefix) && name.ends_with(".jsonl"))
     });
     paths.sort_by_key(|path| fs::metadata(path).and_then(|metadata| metadata.modified()).ok());
     Ok(paths)
 }
 
-pub fn log_name(config: &Config) -> String {
-    format!("{:.12}.log", blake3::hash(config.bytes()).to_hex())
-}
-
 /// The open end of a journal. Clones share it.
 #[derive(Clone)]
-pub struct Appender {
+pub struct Journal {
     pub path: PathBuf,
     inputs: Option<Inputs>,
     /// With the revision of the inputs that it has.
     file: Arc<Mutex<(File, Option<usize>)>>,
 }
 
-impl Appender {
+impl Journal {
     /// Goes on after the first `length` bytes.
-    pub fn open(path: &Path, length: u64, inputs: Option<&Inputs>) -> Result<Appender> {
+    pub fn open(path: &Path, length: u64, inputs: Option<&Inputs>) -> Result<Journal> {
         let file = File::options().append(true).open(path).at(path)?;
         file.set_len(length).at(path)?;
-        Ok(Appender { path: path.into(), inputs: inputs.cloned(), file: Arc::new(Mutex::new((file, None))) })
+        Ok(Journal { path: path.into(), inputs: inputs.cloned(), file: Arc::new(Mutex::new((file, None))) })
     }
 
     /// What a record was made from is on disk before the record is.
-    pub fn append(&self, record: &impl Serialize) -> Result<()> {
-        self.write_after_inputs(&to_line(record))
-    }
-
     fn write_after_inputs(&self, line: &str) -> Result<()> {
         let (file, written) = &mut *self.file.lock().expect("no holder panics");
         if let Some(inputs) = self.inputs.as_ref().filter(|inputs| Some(inputs.revision()) != *written) {
@@ -154,20 +175,29 @@ impl Appender {
         if self.inputs.is_none() {
             return Ok(());
         }
-        let (header, mut records, _) = read::<Box<RawValue>>(&self.path)?;
-        records.retain(|json| !json.get().starts_with(r#"{"run":"#));
+        let Contents { header, mut records, .. } = read(&self.path)?;
+        records.retain(|record| !matches!(record, Record::Run(_)));
         write(&self.path, &header, &records)
     }
 
     /// Has `ledger` write each record here, and the log of each failure under `logs`.
     pub fn attach(&self, ledger: &mut Ledger, logs: PathBuf) {
-        let appender = self.clone();
+        let journal = self.clone();
         ledger.write_to(move |record| {
-            if let Record::Outcome { config, outcome: Outcome::Failed(failure) } = record {
-                super::write_log(&logs.join(log_name(config)), failure)?;
+            if let Some((config, Failure { reason, output, .. })) = failure_in(record) {
+                let path = logs.join(log_name(config));
+                fs::create_dir_all(&logs).and_then(|()| fs::write(&path, format!("{reason}\n\n{output}"))).at(&path)?;
             }
-            appender.append(record)
+            journal.write_after_inputs(&to_line(record))
         });
+    }
+}
+
+fn failure_in(record: &Record) -> Option<(&Config, &Failure)> {
+    match record {
+        Record::Outcome { config, outcome: Outcome::Failed(failure) } => Some((config, failure)),
+        Record::Comparison([_, new], comparison) => Some((new, comparison.breakage()?)),
+        _ => None,
     }
 }
 

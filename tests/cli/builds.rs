@@ -1,7 +1,7 @@
 //! Real Cargo builds of tiny crates.
 
 use crate::support::{Ran, Sandbox, assert_near, change, empty_features, has_program, manifest, metric, program};
-use cargo_fourier::oracle::process::write_script;
+use cargo_fourier::internals::write_script;
 use serde_json::{Value, json};
 
 const BENCH: &str = "[[bench]]\nname = 'b'\nharness = false\n";

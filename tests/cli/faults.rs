@@ -67,6 +67,19 @@ fn files_of_format_1_open_whole() {
 }
 
 #[test]
+fn comparisons_of_format_1_open_whole() {
+    let (sandbox, stored) = (Sandbox::new(), repository().join("tests/format-1"));
+    sandbox.write("t.csv", std::fs::read(stored.join("table.csv")).unwrap());
+    assert_eq!(
+        sandbox.run_with("merge --json --out o", &[stored.join("gate").to_str().unwrap()]).json()["measured"],
+        5
+    );
+    // With another seed, the one draw that the budget allows comes on top of those five.
+    let check = sandbox.run("check --table t.csv --base-table t.csv --out o --budget 1 --seed 1 --json");
+    assert_eq!(check.exits(3).never_says("not reused").document()["measured"], 6);
+}
+
+#[test]
 fn a_full_disk_is_an_error_that_loses_nothing() {
     let (sandbox, study) = studied();
     // A limit on the size of files makes writes fail as they do on a full disk, even for root.

@@ -129,7 +129,7 @@ fn a_divan_benchmark_that_starts_slowly_gives_its_warm_time() {
 fn memory_under_criterion_is_the_benchmarks_alone() {
     let sandbox = Sandbox::new();
     let hungry = "dd if=/dev/zero of=/dev/null bs=50000000 count=1; echo gnuplot 5.4 patchlevel 2";
-    cargo_fourier::oracle::process::write_script(&sandbox.root.join("gnuplot"), hungry).unwrap();
+    cargo_fourier::internals::write_script(&sandbox.root.join("gnuplot"), hungry).unwrap();
     let search = format!("{}:{}", sandbox.root.display(), std::env::var("PATH").unwrap());
     for bench in ["with_criterion", "with_old_criterion"] {
         let mut study = command(&sandbox, bench, &["--metric", "memory"]);

@@ -10,8 +10,8 @@ fn the_runs_of_an_unfinished_batch_add_up() {
     // The first batch takes 35 runs, and no sitting gets further than 24.
     let script =
         format!("echo >> ../runs; [ $(($(wc -l < ../runs) % 25)) != 0 ] || sleep 600; {}", reporting("10 + a"));
-    let sittings = (1..=6).find(|_| sandbox.run_with("--time-limit 3s --command", &[&script]).code == 0);
-    assert!(sittings.is_some_and(|sittings| sittings > 1), "{sittings:?}");
+    let runs = (1..=6).find(|_| sandbox.run_with("--time-limit 3s --command", &[&script]).code == 0);
+    assert!(runs.is_some_and(|runs| runs > 1), "{runs:?}");
     assert_eq!(sandbox.run("report --json").json()["measured"], 8);
 }
 

@@ -266,6 +266,6 @@ fn a_space_too_wide_to_study_says_how_to_narrow_it() {
 fn a_cargo_that_is_too_old_is_refused() {
     let sandbox = Sandbox::package("");
     let older = format!("'{}' \"$@\" | sed 's/\"workspace_default_members\"/\"unknown\"/'", env!("CARGO"));
-    cargo_fourier::oracle::process::write_script(&sandbox.root.join("../cargo"), &older).unwrap();
+    cargo_fourier::internals::write_script(&sandbox.root.join("../cargo"), &older).unwrap();
     sandbox.run_in(&[("CARGO", &sandbox.path("../cargo"))], "space", &[]).exits(2).says("Cargo 1.71 or later");
 }

@@ -38,10 +38,10 @@ fn an_interrupted_or_killed_study_leaves_no_child_and_goes_on() {
         let mut study = sandbox.spawn("--out o --command", &[&script]);
         wait_until("something is measured", || journal_lines(&sandbox) > 10);
         sandbox.write("../stall", "");
-        wait_until("a run stalls", || sandbox.read("../pid").ends_with('\n'));
+        wait_until("a run stalls", || sandbox.read_so_far("../pid").ends_with('\n'));
         Ran::of(Command::new("kill").args([signal, &study.id().to_string()])).exits(0);
         assert_eq!(study.wait().unwrap().code(), code);
-        wait_until("the child is gone", || !is_running(&sandbox.read("../pid")));
+        wait_until("the child is gone", || !is_running(&sandbox.read_so_far("../pid")));
         std::fs::remove_file(sandbox.root.join("../stall")).unwrap();
         let finished = journal_lines(&sandbox);
         let resumed = sandbox.run_with("--json --out o --command", &[&script]).json();
@@ -57,7 +57,7 @@ fn an_interrupted_or_killed_study_leaves_no_child_and_goes_on() {
 fn a_hundred_kills_lose_nothing_and_end_in_the_same_model() {
     let sandbox = Sandbox::package(&empty_features(EIGHT));
     let script = format!("sleep 0.02; {}", reporting(COST));
-    let (mut random, mut before) = (cargo_fourier::random::stream(0, "kills", 0), 0);
+    let (mut random, mut before) = (cargo_fourier::internals::stream(0, "kills", 0), 0);
     for _ in 0..100 {
         let mut study = sandbox.spawn("--gamma 0.05 --out o --command", &[&script]);
         std::thread::sleep(std::time::Duration::from_millis(rand::RngExt::random_range(
@@ -108,7 +108,7 @@ fn measurements_are_not_reused_after_anything_changed() {
     fresh(&mut study(&script), "lockfile");
     fresh(&mut study(&reporting("2 + a")), "command");
     fresh(study(&reporting("2 + a")).env("RUSTFLAGS", "-Copt-level=1"), "flags");
-    cargo_fourier::oracle::process::write_script(
+    cargo_fourier::internals::write_script(
         &sandbox.root.join("../rustc"),
         "rustc \"$@\" | sed 's/^LLVM version: /&9/'",
     )
@@ -121,15 +121,18 @@ fn measurements_are_not_reused_after_anything_changed() {
 
 #[test]
 fn measurements_from_another_machine_are_not_reused() {
-    use cargo_fourier::store::journal;
+    use cargo_fourier::internals::journal;
     let sandbox = Sandbox::package(&empty_features("a"));
     let run = || sandbox.run_with("--json --out o --command", &[&reporting("1 + a")]);
     run().exits(0);
     let path = sandbox.find("o", "measurements");
-    let (header, records, _) = journal::read::<serde_json::Value>(&path).unwrap();
-    let elsewhere = journal::Header::new(header.fingerprint.with("machine", "another"));
+    assert_eq!(run().json()["reused"], 2);
+    let journal::Contents { mut header, records, .. } = journal::read(&path).unwrap();
+    assert!(header.fingerprint.part("machine").is_some());
+    header.fingerprint = header.fingerprint.with("machine", "another");
     std::fs::remove_file(&path).unwrap();
-    journal::write(&path.with_file_name(elsewhere.file_name(journal::MEASUREMENTS)), &elsewhere, &records).unwrap();
+    let name = header.file_stem(journal::JournalKind::Measurements) + ".jsonl";
+    journal::write(&path.with_file_name(name), &header, &records).unwrap();
     assert_eq!(run().says("these changed: machine").json()["reused"], 0);
 }
 

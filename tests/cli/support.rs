@@ -86,7 +86,13 @@ impl Sandbox {
         std::fs::write(path, contents).unwrap();
     }
 
+    #[track_caller]
     pub fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.root.join(path)).expect(path)
+    }
+
+    /// For a file that a running program has yet to write.
+    pub fn read_so_far(&self, path: &str) -> String {
         std::fs::read_to_string(self.root.join(path)).unwrap_or_default()
     }
 
@@ -158,22 +164,21 @@ impl Ran {
         self
     }
 
-    /// Asserts that either stream has this text, wherever its lines break.
+    /// Whether either stream has this text, wherever its lines break.
+    fn has(&self, text: &str) -> bool {
+        itertools::join(self.stdout.split_whitespace().chain(self.stderr.split_whitespace()), " ").contains(text)
+    }
+
     #[track_caller]
     pub fn says(self, text: &str) -> Ran {
-        let all = itertools::join(self.stdout.split_whitespace().chain(self.stderr.split_whitespace()), " ");
-        assert!(all.contains(text), "expected `{text}` in:\n{}\n{}", self.stdout, self.stderr);
+        assert!(self.has(text), "expected `{text}` in:\n{}\n{}", self.stdout, self.stderr);
         self
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Ran {
-        assert!(
-            !self.stdout.contains(text) && !self.stderr.contains(text),
-            "found `{text}` in:\n{}\n{}",
-            self.stdout,
-            self.stderr
-        );
+        let is_verbatim = self.stdout.contains(text) || self.stderr.contains(text);
+        assert!(!is_verbatim && !self.has(text), "found `{text}` in:\n{}\n{}", self.stdout, self.stderr);
         self
     }
 

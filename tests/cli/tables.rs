@@ -164,7 +164,7 @@ fn a_file_that_is_wrong_or_ambiguous_names_the_row_and_the_cause() {
 /// A table of scattered rows of 24 options, hardly any two of which are one step apart.
 fn scattered(rows: u64) -> String {
     let row = |index: u64| {
-        let mut random = cargo_fourier::random::stream(index, "row", 0);
+        let mut random = cargo_fourier::internals::stream(index, "row", 0);
         let bits: Vec<f64> = (0..24).map(|_| f64::from(rand::RngExt::random::<bool>(&mut random))).collect();
         format!(
             "{},{}\n",

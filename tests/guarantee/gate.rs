@@ -1,9 +1,10 @@
 //! The gate's two promises: few false alarms, and few false passes.
 
 use crate::{scramble, smooth, space};
-use cargo_fourier::random::stream;
-use cargo_fourier::study::gate::{Comparison, Gate, Policy, Samples, Verdict};
-use cargo_fourier::{Attempt, Config, Failure, Oracle, Prepared, Reading, Result, Stage};
+use cargo_fourier::internals::{Gate, GateQuestion, stream};
+use cargo_fourier::{
+    Attempt, Comparison, Config, Failure, GateVerdict, Oracle, Policy, Prepared, Reading, Result, Samples, Stage,
+};
 use rand::RngExt;
 use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, Normal};
@@ -11,7 +12,7 @@ use std::cell::RefCell;
 
 /// One machine for both revisions: it slows steadily, wanders, and now and then stalls.
 struct Machine {
-    random: cargo_fourier::random::Random,
+    random: cargo_fourier::internals::Random,
     noise: f64,
     wander: f64,
     age: f64,
@@ -51,10 +52,13 @@ fn verdicts(
         let machine = &RefCell::new(Machine { random: stream(seed, "machine", 0), noise, wander: 0.0, age: 0.0 });
         let mut base = Revision { machine, metrics, factor: &|_| 1.0 };
         let mut new = Revision { machine, metrics, factor: &|config| factor(config, seed) };
-        Gate::new([&space, &space], [&mut base, &mut new], policy.clone(), seed).judge().unwrap().verdict
+        Gate::in_memory([&space, &space], [&mut base, &mut new], GateQuestion::new(&space, policy.clone(), seed))
+            .judge()
+            .unwrap()
+            .verdict
     };
-    let all: Vec<Verdict> = (0..runs).into_par_iter().map(run).collect();
-    [Verdict::Pass, Verdict::Regressed, Verdict::Inconclusive]
+    let all: Vec<GateVerdict> = (0..runs).into_par_iter().map(run).collect();
+    [GateVerdict::Pass, GateVerdict::Regressed, GateVerdict::Inconclusive]
         .map(|verdict| all.iter().filter(|other| **other == verdict).count() as u64)
 }
 
@@ -94,8 +98,11 @@ fn runs_that_fail_at_random_on_both_sides_raise_few_alarms() {
             let mut random = stream(seed, "flaky", side);
             crate::Program(move |_: &Config| random.random_bool(0.6).then_some(1.0))
         });
-        Gate::new([&space, &space], [&mut base, &mut new], Policy::default(), seed).judge().unwrap().verdict
-            == Verdict::Regressed
+        Gate::in_memory([&space, &space], [&mut base, &mut new], GateQuestion::new(&space, Policy::default(), seed))
+            .judge()
+            .unwrap()
+            .verdict
+            == GateVerdict::Regressed
     });
     assert!(alarms.count() <= 10);
 }
@@ -120,17 +127,16 @@ fn a_value_that_is_taken_once_does_not_confirm_itself() {
     let space = space(12);
     let alarms = |factor: f64| {
         let verdict = |seed| {
-            Gate::new(
+            Gate::in_memory(
                 [&space, &space],
                 [&mut TimedOnce(1.0, 2 * seed), &mut TimedOnce(factor, 2 * seed + 1)],
-                Policy::default(),
-                seed,
+                GateQuestion::new(&space, Policy::default(), seed),
             )
             .judge()
             .unwrap()
             .verdict
         };
-        (0..200).into_par_iter().filter(|&seed| verdict(seed) == Verdict::Regressed).count()
+        (0..200).into_par_iter().filter(|&seed| verdict(seed) == GateVerdict::Regressed).count()
     };
     assert!(alarms(1.099) <= 10 && alarms(1.4) == 200);
 }
@@ -145,8 +151,11 @@ fn a_flaky_base_hides_no_regression() {
         let mut new = crate::Program(move |config: &Config| {
             Some(if scramble(config, seed) < 0.2 && noise.random_bool(0.55) { 2.0 } else { 1.0 })
         });
-        Gate::new([&space, &space], [&mut base, &mut new], policy.clone(), seed).judge().unwrap().verdict
-            == Verdict::Pass
+        Gate::in_memory([&space, &space], [&mut base, &mut new], GateQuestion::new(&space, policy.clone(), seed))
+            .judge()
+            .unwrap()
+            .verdict
+            == GateVerdict::Pass
     });
     // The promise is 10 of 200; this allows for two standard deviations.
     assert!(passes.count() <= 16);
@@ -173,9 +182,10 @@ fn an_error_that_all_draws_share_passes_no_more_often_than_delta() {
     let passes = (0..RUNS).into_par_iter().filter(|&seed| {
         let error = 0.03 * 2_f64.sqrt() * Normal::standard().inverse_cdf((seed as f64 + 0.5) / RUNS as f64);
         let oracles: [&mut dyn Oracle; 2] = [&mut Shared(1.0, seed), &mut Shared(1.101 * error.exp(), seed)];
-        let mut gate = Gate::new([&space, &space], oracles, policy.clone(), seed);
-        gate.budget = gate.needed() + 1;
-        gate.judge().unwrap().verdict == Verdict::Pass
+        let question = GateQuestion::new(&space, policy.clone(), seed);
+        let budget = Some(question.clean_draws_needed(false) + 1);
+        let gate = Gate::in_memory([&space, &space], oracles, GateQuestion { budget, ..question });
+        gate.judge().unwrap().verdict == GateVerdict::Pass
     });
     assert!(passes.count() as f64 <= 0.2 * RUNS as f64);
 }
@@ -204,8 +214,11 @@ fn a_count_that_fails_at_first_is_still_compared() {
     let space = space(0);
     let mut base = Counted { instructions: 1.0, tries: 0, fails: |_| false };
     let mut new = Counted { instructions: 2.0, tries: 0, fails: |tries| tries == 1 };
-    let outcome = Gate::new([&space, &space], [&mut base, &mut new], Policy::default(), 0).judge().unwrap();
-    assert_eq!(outcome.verdict, Verdict::Regressed);
+    let outcome =
+        Gate::in_memory([&space, &space], [&mut base, &mut new], GateQuestion::new(&space, Policy::default(), 0))
+            .judge()
+            .unwrap();
+    assert_eq!(outcome.verdict, GateVerdict::Regressed);
 }
 
 #[test]

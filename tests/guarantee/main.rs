@@ -4,8 +4,7 @@ mod gate;
 mod rates;
 mod rules;
 
-use cargo_fourier::certificate::loss;
-use cargo_fourier::stats::{mean, min_max};
+use cargo_fourier::internals::{loss, mean, min_max};
 use cargo_fourier::{Attempt, Config, Definition, Failure, Fitted, Oracle, Reading, Result, Space, Stage};
 
 fn space(width: usize) -> Space {

@@ -1,9 +1,8 @@
 //! Many seeded studies of functions whose every value is known.
 
 use crate::{Program, distance, scramble, smooth, space};
-use cargo_fourier::random::stream;
-use cargo_fourier::study::Paper;
-use cargo_fourier::{Config, Goal, Lookup, Session, Verdict};
+use cargo_fourier::internals::stream;
+use cargo_fourier::{Config, Goal, Lookup, Paper, Session, Verdict};
 use rand::RngExt;
 use rayon::prelude::*;
 
@@ -11,8 +10,25 @@ const GOAL: Goal = Goal { gamma: 0.4, delta: 0.2 };
 const SMALL: usize = 7;
 const LARGE: usize = 24;
 
+/// Whether a bound fails to hold. One that is no number is a fault, which no rate allows for.
+fn is_false(bound: f64, true_error: f64) -> bool {
+    assert!(bound.is_finite() && true_error.is_finite(), "the bound is {bound}, and the true error {true_error}");
+    true_error > bound + 1e-12
+}
+
+#[test]
+#[should_panic = "the bound is NaN"]
+fn a_bound_that_is_no_number_does_not_count_as_sound() {
+    is_false(f64::NAN, 0.0);
+}
+
 /// The runs that certified, and those whose true error was above their bound.
-fn counts(width: usize, runs: u64, budget: usize, function: impl Fn(&Config, u64) -> Option<f64> + Sync) -> (u64, u64) {
+fn certified_and_false(
+    width: usize,
+    runs: u64,
+    budget: usize,
+    function: impl Fn(&Config, u64) -> Option<f64> + Sync,
+) -> (u64, u64) {
     let space = space(width);
     let configs = space.domain.list_or_sample(8192, &mut stream(0, "truth", 0));
     let run = |seed| {
@@ -22,7 +38,7 @@ fn counts(width: usize, runs: u64, budget: usize, function: impl Fn(&Config, u64
                 .unwrap();
         let (fitted, certificate) = (&findings.metrics[0], findings.metrics[0].certificate.unwrap());
         let covered = |config: &Config| function(config, seed).filter(|_| findings.why_uncovered(config).is_none());
-        (u64::from(certificate.certified), u64::from(distance(fitted, &configs, covered) > certificate.bound + 1e-12))
+        (u64::from(certificate.certified), u64::from(is_false(certificate.bound, distance(fitted, &configs, covered))))
     };
     (0..runs).into_par_iter().map(run).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1))
 }
@@ -30,9 +46,11 @@ fn counts(width: usize, runs: u64, budget: usize, function: impl Fn(&Config, u64
 #[test]
 fn smooth_and_noisy_functions_certify_and_never_falsely() {
     for width in [SMALL, LARGE] {
-        assert_eq!(counts(width, 20, 100, |config, _| Some(smooth(config))), (20, 0));
+        assert_eq!(certified_and_false(width, 20, 100, |config, _| Some(smooth(config))), (20, 0));
         assert_eq!(
-            counts(width, 20, 150, |config, seed| Some(smooth(config) * (1.0 + 0.4 * scramble(config, seed)))),
+            certified_and_false(width, 20, 150, |config, seed| Some(
+                smooth(config) * (1.0 + 0.4 * scramble(config, seed))
+            )),
             (20, 0)
         );
     }
@@ -43,9 +61,9 @@ fn a_parity_is_learned_or_left_uncertified() {
     let parity = |size: usize| {
         move |config: &Config, _| Some(1.0 + (config.ones().filter(|&option| option < size).count() % 2) as f64)
     };
-    assert_eq!(counts(SMALL, 20, 128, parity(SMALL)), (20, 0));
-    assert_eq!(counts(LARGE, 20, 80, parity(LARGE)), (0, 0));
-    let (certified, wrong) = counts(LARGE, 20, 120, parity(2));
+    assert_eq!(certified_and_false(SMALL, 20, 128, parity(SMALL)), (20, 0));
+    assert_eq!(certified_and_false(LARGE, 20, 80, parity(LARGE)), (0, 0));
+    let (certified, wrong) = certified_and_false(LARGE, 20, 120, parity(2));
     assert!(certified >= 15 && wrong == 0, "{certified} certified, {wrong} wrong");
 }
 
@@ -62,7 +80,7 @@ fn a_hidden_slow_share_fools_the_bound_no_more_often_than_delta() {
         let slow = |config: &Config, seed| {
             Some(smooth(config) + if (rank(config, seed) as f64) < 0.108 * f64::from(1 << width) { 1e6 } else { 0.0 })
         };
-        let (_, wrong) = counts(width, RUNS, 45, slow);
+        let (_, wrong) = certified_and_false(width, RUNS, 45, slow);
         assert!(wrong as f64 <= GOAL.delta * RUNS as f64, "{wrong} of {RUNS} were false with {width} options");
     }
 }
@@ -92,7 +110,7 @@ fn failures_leave_the_bound_sound() {
             .then(|| smooth(config) + scramble(config, seed))
     };
     for width in [SMALL, LARGE] {
-        let (certified, wrong) = counts(width, 20, 250, flaky);
+        let (certified, wrong) = certified_and_false(width, 20, 250, flaky);
         assert!(certified >= 18 && wrong == 0, "{certified} certified, {wrong} wrong");
     }
 }
@@ -127,7 +145,8 @@ fn noise_and_drift_blame_no_feature() {
         });
         let findings = Session { seed, ..Session::new(&space, &mut oracle) }.certify(Goal::default()).unwrap();
         assert!(findings.is_complete() && findings.measured < 200, "seed {seed} took {}", findings.measured);
-        findings.metrics[0].effects.iter().all(|effect| effect.verdict == Verdict::Negligible)
+        findings.metrics[0].effects_with(Verdict::Negligible).count() == space.width()
+            && findings.metrics[0].effects.len() == space.width()
     };
     assert_eq!((0..20).into_par_iter().filter(|&seed| run(seed)).count(), 20);
 }

@@ -1,12 +1,11 @@
 //! One test for each rule that the proof needs.
 
 use crate::{Program, distance, scramble, smooth, space};
-use cargo_fourier::certificate::{Bet, Draw, DrawHistory, PoolCounts, THETAS, delta_of_look, loss, mean_limit};
-use cargo_fourier::random::stream;
-use cargo_fourier::stats::mean;
-use cargo_fourier::study::ledger::{Ledger, Outcome, Plan, Record};
-use cargo_fourier::study::track::MetricHistory;
-use cargo_fourier::{Attempt, Config, Error, Goal, Lookup, Oracle, Reading, Session, Space, store};
+use cargo_fourier::internals::{
+    Bet, Draw, DrawHistory, Ledger, MetricHistory, Outcome, Plan, PoolCounts, Record, THETAS, delta_of_look, loss,
+    mean, mean_limit, stream,
+};
+use cargo_fourier::{Attempt, Config, Error, Findings, Goal, Lookup, Oracle, Reading, Session, Space};
 use itertools::Itertools;
 use std::sync::{Arc, Mutex};
 
@@ -185,11 +184,8 @@ fn the_norm_is_paid_for_with_slivers_of_delta_that_sum() {
     assert!(mean_limit(&[0.0; 1000], 4.0, 0.3) > 4.0 * 0.001);
     let misses = (0..300).filter(|&seed| {
         let mut random = stream(seed, "samples", 0);
-        mean_limit(
-            &(0..200).map(|_| 4.0 * f64::from(rand::RngExt::random_bool(&mut random, 0.01))).collect_vec(),
-            4.0,
-            0.2,
-        ) < 0.04
+        let samples = (0..200).map(|_| 4.0 * f64::from(rand::RngExt::random_bool(&mut random, 0.01))).collect_vec();
+        !(0.04..=4.0).contains(&mean_limit(&samples, 4.0, 0.2))
     });
     assert!(misses.count() <= 60);
 }
@@ -203,8 +199,8 @@ fn the_norm_is_that_of_the_very_model_that_is_saved() {
         .certify(Goal::default())
         .unwrap();
     let file = tempfile::NamedTempFile::new().unwrap();
-    store::save_model(file.path(), &findings).unwrap();
-    let saved = store::load_model(file.path()).unwrap().metrics.remove(0);
+    findings.save(file.path()).unwrap();
+    let saved = Findings::load(file.path()).unwrap().metrics.remove(0);
 
     // The bound, worked out again from the saved model's own predictions.
     let history = history_of(&space, &records);
@@ -229,7 +225,7 @@ fn a_rerun_of_the_papers_algorithm_is_the_same_attempt_though_some_sets_fail() {
     let mut oracle =
         Program(|config: &Config| (!config.meets(&[(3, true), (4, true), (5, true)])).then(|| smooth(config)));
     let mut session = Session { budget: 800, ..Session::new(&space, &mut oracle) };
-    let paper = cargo_fourier::study::Paper::default();
+    let paper = cargo_fourier::Paper::default();
     session.follow_paper(paper, Goal { gamma: 0.9, delta: 0.5 }).unwrap();
     session.budget = usize::MAX;
     let [first, second] = [(); 2].map(|()| session.follow_paper(paper, Goal { gamma: 0.9, delta: 0.5 }).unwrap());
@@ -239,7 +235,7 @@ fn a_rerun_of_the_papers_algorithm_is_the_same_attempt_though_some_sets_fail() {
 
 #[test]
 fn the_floor_is_the_exact_number_of_draws_that_could_miss_a_hidden_share() {
-    let fewest = |size| cargo_fourier::certificate::fewest_draws(size, 0.15, 0.05);
+    let fewest = |size| cargo_fourier::internals::fewest_draws(size, 0.15, 0.05);
     assert_eq!([1.0, 10.0, 256.0, 1e300].map(fewest), [1.0, 10.0, 66.0, 79.0]);
 }
 
@@ -263,7 +259,7 @@ fn a_floor_that_is_set_after_the_draws_only_rescales_the_bound() {
 /// A study in which `f0` fails, and the records of a later run in which it works.
 fn after_an_outage(space: &Space) -> (Vec<Record>, Vec<Record>) {
     let records = Arc::new(Mutex::new(Vec::new()));
-    let mut sittings = [true, false]
+    let mut runs = [true, false]
         .map(|is_down| {
             let (mut ledger, sink) = (replay(space, &records.lock().unwrap()), records.clone());
             ledger.write_to(move |record| {
@@ -277,7 +273,7 @@ fn after_an_outage(space: &Space) -> (Vec<Record>, Vec<Record>) {
             records.lock().unwrap().clone()
         })
         .into_iter();
-    (sittings.next().unwrap(), sittings.next().unwrap())
+    (runs.next().unwrap(), runs.next().unwrap())
 }
 
 #[test]
@@ -298,7 +294,7 @@ fn a_retry_fills_a_draws_own_place_and_changes_no_value() {
 fn draws_under_a_withdrawn_rule_place_no_stake() {
     let space = space(10);
     let (before, after) = after_an_outage(&space);
-    let first_rule = before.iter().position(|record| matches!(record, Record::Never(_))).unwrap();
+    let first_rule = before.iter().position(|record| matches!(record, Record::Rule(_))).unwrap();
     let (unruled, before, after) =
         (replay(&space, &before[..first_rule]), replay(&space, &before), replay(&space, &after));
     let drawn = |ledger: &Ledger, plans: usize| {
@@ -320,7 +316,7 @@ fn failures_that_there_was_no_time_to_try_are_reopened_with_the_rest() {
     }
     let space = space(10);
     let (before, _) = after_an_outage(&space);
-    let first_rule = before.iter().position(|record| matches!(record, Record::Never(_))).unwrap();
+    let first_rule = before.iter().position(|record| matches!(record, Record::Rule(_))).unwrap();
     let (ledger, mut oracle) = (replay(&space, &before[..first_rule]), Hurried(false));
     let failures = ledger.failures().count();
     assert!(failures > 1);

@@ -1,14 +1,11 @@
 //! What must hold for any text at all. Each check suits a coverage-guided fuzzer as it is.
 
-use cargo_fourier::cli::settings::Settings;
-use cargo_fourier::oracle::harness::{self, Harness};
-use cargo_fourier::oracle::reported;
-use cargo_fourier::oracle::table::sheet::Sheet;
-use cargo_fourier::oracle::table::{Selection, Table};
-use cargo_fourier::report::summary::{self, Length};
-use cargo_fourier::space::{Definition, dimacs, parse_rule};
-use cargo_fourier::study::best::Bound;
-use cargo_fourier::{Error, Findings, Space, random, report, study};
+use cargo_fourier::internals::{
+    Output, Selection, Sheet, Table, UsedHarness, dimacs, fit, parse_rule, reported, stream,
+};
+use cargo_fourier::report::{Length, Report, StudyReport, page};
+use cargo_fourier::settings::Settings;
+use cargo_fourier::{Definition, Error, Findings, MetricBound, Space};
 use itertools::Itertools;
 use std::path::Path;
 
@@ -19,7 +16,7 @@ fn accepted<T>(result: Result<T, Error>) -> Option<T> {
 
 /// A sample is valid, and naming its features or writing it as a rule leads back to it.
 fn is_coherent(space: &Space) {
-    let config = space.domain.sample(&mut random::stream(0, "test", 0));
+    let config = space.domain.sample(&mut stream(0, "test", 0));
     assert!(space.domain.contains(&config) && space.domain.contains(&space.defaults));
     assert_eq!(space.config(&space.names(&config)).unwrap(), config);
     let literals = (0..space.width().min(8)).map(|option| (option, config.has(option))).collect_vec();
@@ -47,24 +44,26 @@ pub fn table(text: &str) -> Option<Table> {
 
 /// A table that is accepted gives a model that can be stored, read back and shown.
 pub fn model_of_table(text: &str) {
-    let Some(findings) = table(text).and_then(|table| accepted(study::fit(&table, &Default::default()))) else {
+    let Some(findings) = table(text).and_then(|table| accepted(fit(&table, &Default::default()))) else {
         return;
     };
     let stored: Findings = serde_json::from_str(&serde_json::to_string(&findings).unwrap()).unwrap();
     let configs = stored.space.domain.neighbours(&stored.space.defaults);
     assert!(stored.metrics[0].predict(&configs).iter().all(|value| value.is_finite()));
-    let shown = summary::document(&stored, Length::Full).terminal() + &report::page::page(&stored);
+    let shown = StudyReport { findings: &stored, length: Length::Full }.terminal() + &page(&stored);
     assert!(text.contains("NaN") || !shown.contains("NaN"), "{shown}");
 }
 
 pub fn program_output(text: &str) {
-    let harnesses = [None, Some(&Harness::Gungraun)].map(|harness| harness::read(harness, text, "", Path::new("")));
+    let output = Output { stdout: text, stderr: "", scratch: Path::new("") };
+    let harnesses = [UsedHarness::None, UsedHarness::Readable("gungraun".into())].map(|harness| harness.read(&output));
     let readings = harnesses.into_iter().chain([reported::parse(text)]).flatten().flatten().collect_vec();
     assert!(readings.iter().all(|reading| !reading.value.is_nan()), "{readings:?}");
 }
 
 pub fn limit(text: &str) {
-    accepted(text.parse::<Bound>()).inspect(|bound| assert!(text.contains(&bound.metric) && !bound.value.is_nan()));
+    accepted(text.parse::<MetricBound>())
+        .inspect(|bound| assert!(text.contains(&bound.metric) && !bound.value.is_nan()));
 }
 
 /// Settings that are accepted mean the same once they are written out in full.

@@ -31,7 +31,7 @@ fn bad_config(error: impl std::fmt::Display) -> Error {
 
 /// Adds a file and all that it includes, each before those that it overrides.
 fn with_includes(path: PathBuf, depth: usize, files: &mut Vec<(PathBuf, Table)>) -> Result<()> {
-    let text = crate::text::read(&path, bytesize::ByteSize::mb(16))?;
+    let text = crate::files::read_text(&path, bytesize::ByteSize::mb(16))?;
     let mut table: Table = text.parse().map_err(|error| bad_config(format!("{}: {error}", path.display())))?;
     let includes = table.remove("include");
     files.push((path.clone(), table));
@@ -43,12 +43,12 @@ fn with_includes(path: PathBuf, depth: usize, files: &mut Vec<(PathBuf, Table)>)
 }
 
 /// Makes the paths to programs and target files in `table` absolute, as Cargo resolves them for `file`.
-fn anchor_paths(table: &mut Table, file: &Path) {
+fn make_paths_absolute(table: &mut Table, file: &Path) {
     const PATHS: [&str; 6] = ["rustc", "rustc-wrapper", "rustc-workspace-wrapper", "linker", "runner", "target"];
     let base = file.ancestors().nth(2).unwrap_or(file);
     for (key, value) in table.iter_mut() {
         if let Value::Table(inner) = value {
-            anchor_paths(inner, file);
+            make_paths_absolute(inner, file);
         } else if PATHS.contains(&key.as_str()) {
             if let Some(words) = value.as_str().filter(|_| key == "runner") {
                 *value = Value::Array(words.split_whitespace().map(Value::from).collect());
@@ -73,12 +73,12 @@ impl Platform {
         let (mut files, hierarchy) = (Vec::new(), Walk::new(root).count());
         Walk::new(root).try_for_each(|path| with_includes(path, 0, &mut files))?;
         // cargo-config2 knows no `include`. It merges files by their folders, so it is shown copies in nested ones.
-        let nest = tempfile::tempdir().at("the temporary folder")?;
+        let nested = tempfile::tempdir().at("the temporary folder")?;
         let (mut dir, mut options) = (root.to_owned(), ResolveOptions::default().env(variables));
         if files.len() > hierarchy {
-            (dir, options) = (nest.path().into(), options.cargo_home(None));
+            (dir, options) = (nested.path().into(), options.cargo_home(None));
             for (path, table) in files.iter_mut().rev() {
-                anchor_paths(table, path);
+                make_paths_absolute(table, path);
                 dir.push("inner");
                 let copy = dir.join(".cargo/config.toml");
                 std::fs::create_dir_all(dir.join(".cargo"))

@@ -1,37 +1,34 @@
 //! A package's features as a [`Definition`], with Cargo's implications.
 
-use super::knobs::Knob;
 use super::project::Project;
 use super::resolver::{Entry, Resolver};
 use super::target::Target;
-use super::{forced, foreign};
+use super::varied_settings::VariedSetting;
+use super::{forced, other_tools};
+use crate::attempt::Unmeasurable;
 use crate::error::{Error, Result, unknown};
-use crate::oracle::Unmeasurable;
 use crate::space::{Definition, Feature, Formula, Rule, Rules, Space, split_names};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 /// What varies beyond the features that a package names.
-#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-#[command(next_help_heading = "Which features vary")]
-pub struct Extras {
+pub struct ExtraOptions {
     /// Also vary optional dependencies: all of them, or those named
-    #[arg(long, value_name = "DEPS", num_args = 0..=1, default_missing_value = "*")]
     pub optional_deps: Vec<String>,
     /// Also vary every feature of these direct dependencies
-    #[arg(long, value_name = "DEPS")]
     pub dep_features: Vec<String>,
     /// Vary a setting, such as opt-level=3,2,s; also lto, codegen-units, panic, target-cpu. The first value is the default
-    #[arg(long, value_name = "SETTING=VALUES")]
     pub vary: Vec<String>,
-    /// The settings were written for another revision, so features that they name may not exist.
-    #[arg(skip)]
-    #[serde(skip)]
-    pub forgiving: bool,
-    /// Features that the workspace's rules name, and that only other members have.
-    #[arg(skip)]
-    #[serde(skip)]
+}
+
+/// Features that the settings name, and that the package may lack. They count as off.
+#[derive(Clone, Default)]
+pub struct MayBeAbsent {
+    /// Any feature: the settings were written for another revision.
+    pub any: bool,
+    /// Those that the workspace's rules name, and that only other members have.
     pub of_other_members: Vec<String>,
 }
 
@@ -42,13 +39,19 @@ pub struct Described {
     pub notes: Vec<String>,
 }
 
-pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, extras: &Extras) -> Result<Described> {
+pub fn describe(
+    project: &mut Project,
+    target: Option<&Target>,
+    rules: &Rules,
+    extras: &ExtraOptions,
+    absent: &MayBeAbsent,
+) -> Result<Described> {
     let required = target.map_or(&[][..], |target| &target.required_features);
     let mut of_dependencies = rules
         .mentioned()?
         .into_iter()
         .chain(required.iter().cloned())
-        .filter(|name| name.contains('/') && !extras.of_other_members.contains(name))
+        .filter(|name| name.contains('/') && !absent.of_other_members.contains(name))
         .collect_vec();
     if !of_dependencies.is_empty() || !extras.dep_features.is_empty() || target.is_some() {
         project.resolve()?;
@@ -60,19 +63,21 @@ pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, e
     }
     let (metadata, of_dependencies) = (&project.package.metadata, of_dependencies.into_iter().unique().collect_vec());
     let needs_default = required.iter().any(|name| name == "default");
-    let mut definition = own_features(project, extras, needs_default || foreign::hides_defaults(&project.package))?;
+    let mut definition =
+        own_features(project, extras, absent, needs_default || other_tools::hides_defaults(&project.package))?;
     add_dependency_features(&mut definition, project, of_dependencies)?;
-    let mut notes = foreign::apply(metadata, &mut definition);
-    let knobs: Vec<Knob> = extras.vary.iter().map(|text| Knob::parse(text, target)).try_collect()?;
-    for knob in &knobs {
-        let names = knob.features();
+    let mut notes = other_tools::apply(metadata, &mut definition);
+    let settings: Vec<VariedSetting> =
+        extras.vary.iter().map(|text| VariedSetting::parse(text, target)).try_collect()?;
+    for setting in &settings {
+        let names = setting.features();
         definition.features.extend(names.iter().enumerate().map(|(index, name)| Feature {
             name: name.clone(),
             default: index == 0,
             ..Feature::default()
         }));
         definition.rules.push(Rule {
-            text: format!("{} takes one of its values at a time", knob.name),
+            text: format!("{} takes one of its values at a time", setting.name),
             formula: Formula::ExactlyOne(Formula::each(names)),
         });
     }
@@ -84,14 +89,14 @@ pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, e
     let asked =
         asked.filter(|name| !split_names(&rules.exclude_features).contains(&name.as_str())).cloned().collect_vec();
     let known = definition.features.len();
-    let may_be_absent = rules.mentioned()?.into_iter().filter(|name| extras.forgiving && name != "default");
-    for name in may_be_absent.chain(extras.of_other_members.clone()) {
+    let may_be_absent = rules.mentioned()?.into_iter().filter(|name| absent.any && name != "default");
+    for name in may_be_absent.chain(absent.of_other_members.clone()) {
         if definition.feature(&name).is_err() {
             definition.features.push(Feature { name, ..Feature::default() });
         }
     }
     let mut definition = rules.apply(definition)?;
-    definition.features[known..].iter_mut().for_each(|absent| (absent.varied, absent.always) = (false, false));
+    definition.features[known..].iter_mut().for_each(|feature| (feature.varied, feature.always) = (false, false));
     for name in asked {
         definition.feature(&name)?.varied = true;
     }
@@ -99,17 +104,23 @@ pub fn describe(project: &mut Project, target: Option<&Target>, rules: &Rules, e
         definition.feature(name)?.always = true;
         notes.push(format!("`{name}` is always on: it is in the target's required-features"));
     }
-    let unmeasurable = target.map_or(Ok(vec![]), |target| forced::set_aside(project, target, &mut definition))?;
+    let unmeasurable =
+        target.map_or(Ok(vec![]), |target| forced::find_unmeasurable(project, target, &mut definition))?;
     let mut space = definition.build()?;
-    space.columns = knobs.into_iter().map(|knob| knob.name).unique().collect();
+    space.columns = settings.into_iter().map(|setting| setting.name).unique().collect();
     Ok(Described { space, unmeasurable, notes })
 }
 
 /// With `keeps_default`, `default` is a feature like any other.
-fn own_features(project: &Project, extras: &Extras, keeps_default: bool) -> Result<Definition> {
+fn own_features(
+    project: &Project,
+    extras: &ExtraOptions,
+    absent: &MayBeAbsent,
+    keeps_default: bool,
+) -> Result<Definition> {
     let (package, path) = (&project.package, project.package.manifest_path.as_std_path());
     // Cargo's metadata shows `a = ["dep:a"]` and the implicit feature of an optional dependency alike.
-    let manifest = crate::text::read(path, bytesize::ByteSize::mb(16))?;
+    let manifest = crate::files::read_text(path, bytesize::ByteSize::mb(16))?;
     let manifest: toml::Table =
         manifest.parse().map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
     let is_written = |name: &str| manifest.get("features").is_some_and(|features| features.get(name).is_some());
@@ -145,7 +156,7 @@ fn own_features(project: &Project, extras: &Extras, keeps_default: bool) -> Resu
     let mut definition = Definition { features: features.collect(), rules: vec![] };
     optional
         .iter()
-        .filter(|name| **name != "*" && !extras.forgiving)
+        .filter(|name| **name != "*" && !absent.any)
         .try_for_each(|name| definition.feature(name).map(drop))?;
     Ok(definition)
 }

@@ -2,10 +2,10 @@
 
 use super::project::{Project, folder_of};
 use super::resolver::{Entry, Node, Resolver, key};
-use super::target::{Kind, Target};
+use super::target::{Target, TargetKind};
+use crate::attempt::Unmeasurable;
 use crate::error::Result;
-use crate::inputs::listing::code_files;
-use crate::oracle::Unmeasurable;
+use crate::oracle::inputs::listing::code_files;
 use crate::space::Definition;
 use cargo_metadata::{Dependency, DependencyKind, Package, PackageId};
 use itertools::Itertools;
@@ -13,11 +13,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 /// Finds the forced features, and stops varying those that would change nothing at all.
-pub fn set_aside(project: &Project, target: &Target, definition: &mut Definition) -> Result<Vec<Unmeasurable>> {
+pub fn find_unmeasurable(project: &Project, target: &Target, definition: &mut Definition) -> Result<Vec<Unmeasurable>> {
     let (resolver, root) = (Resolver(&project.metadata), &project.package);
     let always =
         definition.features.iter().filter(|feature| feature.always).map(|feature| feature.name.clone()).collect_vec();
-    let with_tests = matches!(target.kind, Kind::Bench | Kind::Example);
+    let with_tests = matches!(target.kind, TargetKind::Bench | TargetKind::Example);
     let edges = if with_tests { "--edges=normal,dev,no-proc-macro" } else { "--edges=normal,no-proc-macro" };
     let tree = project.cargo_with("tree", &always).args([edges, "--prefix=none", "--format=|{f}|{p}"]).read()?;
     let mut always_built_with: HashMap<String, Vec<&str>> = HashMap::new();
@@ -29,7 +29,7 @@ pub fn set_aside(project: &Project, target: &Target, definition: &mut Definition
     let intended: BTreeSet<Node> = always.iter().flat_map(|name| resolver.turned_on(root, name, &is_present)).collect();
     let is_on = |&(id, name): &Node| built_with(&project.metadata[id]).is_some_and(|features| features.contains(&name));
     // A normal dependency comes first: what it forces stays forced without the others.
-    let suspects =
+    let dependencies =
         root.dependencies.iter().filter(|dependency| !dependency.optional).sorted_by_key(|dependency| match dependency
             .kind
         {
@@ -37,8 +37,8 @@ pub fn set_aside(project: &Project, target: &Target, definition: &mut Definition
             DependencyKind::Development if with_tests => 1,
             _ => 2,
         });
-    let suspects =
-        suspects.map(|dependency| (dependency, resolver.brought_by(root, dependency, &is_present))).collect_vec();
+    let dependencies =
+        dependencies.map(|dependency| (dependency, resolver.brought_by(root, dependency, &is_present))).collect_vec();
     let mut code = Code::default();
     let mut found = Vec::new();
     for feature in definition
@@ -69,20 +69,20 @@ pub fn set_aside(project: &Project, target: &Target, definition: &mut Definition
             continue;
         };
         let whole = itself.is_some() || !free.iter().any(matters);
-        let culprit = suspects.iter().find(|(_, brought)| brought.contains(&node)).map(|(dependency, _)| *dependency);
+        let cause = dependencies.iter().find(|(_, brought)| brought.contains(&node)).map(|(dependency, _)| *dependency);
         // What a normal dependency forces is forced for the package's users too, so the effect measured is the true one.
-        if whole || culprit.is_none_or(|dependency| dependency.kind != DependencyKind::Normal) {
+        if whole || cause.is_none_or(|dependency| dependency.kind != DependencyKind::Normal) {
             (feature.varied, feature.always) = (!whole, itself.is_some());
-            found.push(Unmeasurable { feature: name.clone(), partly: !whole, reason: explain(project, node, culprit) });
+            found.push(Unmeasurable { feature: name.clone(), partly: !whole, reason: explain(project, node, cause) });
         }
     }
     Ok(found)
 }
 
-fn explain(project: &Project, (id, feature): Node, culprit: Option<&Dependency>) -> String {
+fn explain(project: &Project, (id, feature): Node, cause: Option<&Dependency>) -> String {
     let owner = &project.metadata[id];
     let what = if *id == project.package.id { "it".to_owned() } else { format!("{}/{feature}", owner.name) };
-    let Some(dependency) = culprit else {
+    let Some(dependency) = cause else {
         return format!(
             "{what} is forced on by another package; `cargo tree -e features -i {}` shows which",
             owner.name

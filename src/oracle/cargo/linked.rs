@@ -4,10 +4,10 @@
 use super::config::Platform;
 use super::messages::Messages;
 use super::project::{Project, folder_of};
+use crate::attempt::{Attempt, Failure, Stage};
 use crate::error::{At, Result};
-use crate::inputs::listing::code_files;
-use crate::oracle::process::Watch;
-use crate::oracle::{Attempt, BUILD_TIMEOUT, Failure, Stage};
+use crate::oracle::inputs::listing::code_files;
+use crate::oracle::process::RunOptions;
 use cargo_metadata::Artifact;
 use itertools::Itertools;
 use object::read::archive::ArchiveFile;
@@ -118,6 +118,7 @@ impl Linker {
         platform: &Platform,
         library: &Artifact,
         messages: &Messages,
+        options: RunOptions,
     ) -> Result<Attempt<u64>> {
         let Some(rlib) = file_with(library, "rlib") else {
             return Ok(Err(Failure::new(Stage::Link, "Cargo made no rlib")));
@@ -145,10 +146,10 @@ impl Linker {
         let mut first_failure = None;
         for (parts, empty) in PROGRAMS.iter().zip(&self.empty) {
             let program = parts.concat();
-            match link(project, platform, &format!("{program}extern crate library;"), &flags)? {
+            match link(project, platform, &format!("{program}extern crate library;"), &flags, options)? {
                 Ok(size) => {
                     if empty.get().is_none() {
-                        let _ = empty.set(link(project, platform, &program, &[])?.unwrap_or(0));
+                        let _ = empty.set(link(project, platform, &program, &[], options)?.unwrap_or(0));
                     }
                     return Ok(Ok(size.saturating_sub(names_in_file + empty.get().copied().unwrap_or(0))));
                 }
@@ -160,7 +161,13 @@ impl Linker {
 }
 
 /// The size of a program with this source.
-fn link(project: &Project, platform: &Platform, source: &str, flags: &[String]) -> Result<Attempt<u64>> {
+fn link(
+    project: &Project,
+    platform: &Platform,
+    source: &str,
+    flags: &[String],
+    options: RunOptions,
+) -> Result<Attempt<u64>> {
     let scratch = tempfile::tempdir().at("the temporary folder")?;
     let [main, arguments, program] = ["main.rs", "arguments", "program"].map(|name| scratch.path().join(name));
     std::fs::write(&main, source).and_then(|()| std::fs::write(&arguments, flags.join("\n"))).at(scratch.path())?;
@@ -173,8 +180,8 @@ fn link(project: &Project, platform: &Platform, source: &str, flags: &[String]) 
         .args(["--edition=2021", "--cap-lints=allow", "-Cpanic=abort", "-Cstrip=symbols", "--target"])
         .args([platform.target.as_os_str(), main.as_os_str(), "-o".as_ref(), program.as_os_str()])
         .args([format!("@{}", arguments.display())]);
-    let finished = rustc.run(Watch { timeout: Some(BUILD_TIMEOUT), ..Watch::default() })?;
-    let error = finished.complaints().find_map(|line| line.strip_prefix("error")).unwrap_or_default().to_owned();
+    let finished = rustc.run(options)?;
+    let error = finished.error_lines().find_map(|line| line.strip_prefix("error")).unwrap_or_default().to_owned();
     match finished.succeeded() {
         // A target with no shared libraries makes nothing of the last program.
         Ok(finished) => Ok(std::fs::read(&program)

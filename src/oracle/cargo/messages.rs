@@ -1,9 +1,9 @@
 //! What Cargo printed during a build.
 
-use super::helpers::CAPTURED;
+use super::callbacks::CAPTURED;
+use crate::attempt::{Failure, Stage};
 use crate::error::Result;
 use crate::oracle::process::{Finished, Invocation};
-use crate::oracle::{Failure, Stage};
 use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel};
 use cargo_metadata::{Artifact, BuildScript, Message};
 use itertools::Itertools;
@@ -96,7 +96,7 @@ impl Messages {
             return Err(crate::Error::Unmeasurable(format!("the build could not go on: {}", line.trim())));
         }
         let panic = finished.panic_message().map(|line| format!("a build script panicked: {line}"));
-        let cargo_error = || finished.complaints().find_map(|line| line.strip_prefix("error: ")).map(str::to_owned);
+        let cargo_error = || finished.error_lines().find_map(|line| line.strip_prefix("error: ")).map(str::to_owned);
         let first = self.errors.first();
         let reason = first
             .map(|error| error.message.clone())

@@ -1,51 +1,55 @@
 //! A Cargo target as the subject: built for each configuration, and run as Cargo would run it.
 
 mod build;
+mod build_dirs;
+mod cache;
+pub mod callbacks;
 pub mod config;
+mod dep_info;
 pub mod features;
+mod file_metrics;
 mod forced;
-mod foreign;
-pub mod helpers;
-pub mod knobs;
-pub mod lanes;
 mod linked;
 mod messages;
+mod other_tools;
 mod program;
 pub mod project;
-mod reads;
 mod resolver;
-mod stash;
 pub mod target;
 pub mod toolchain;
+pub mod varied_settings;
 
+use super::harness::UsedHarness;
 use super::process::Invocation;
-use super::program::Runner;
-use super::{Attempt, Oracle, Prepared, Reading, Stage, Wanted};
+use super::runner::Runner;
+use super::{Oracle, RequestedMetrics};
+use crate::attempt::{Attempt, Prepared, Reading, Stage};
 use crate::error::{At, Result, refuse};
-use crate::inputs::Inputs;
 use crate::metric;
+use crate::oracle::inputs::Inputs;
+use crate::progress::{Event, Observer};
 use crate::space::{Config, Space};
 use build::Builder;
+use build_dirs::BuildDirs;
+use cache::{BuildCache, Built};
+use dep_info::BuildReads;
 use itertools::Itertools;
-use lanes::Lanes;
 use linked::Linker;
 use project::Project;
-use reads::Reads;
-use stash::{Built, Stash};
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
-use std::time::Duration;
-use target::{Kind, Product, Target};
+use std::time::{Duration, Instant};
+use target::{Product, Target, TargetKind};
 
 /// How a target is built and run.
-pub struct Setup {
+pub struct CargoOptions {
     pub target: Target,
     pub arguments: Vec<String>,
     /// Where a bin or an example runs. A bench runs in its package's root.
     pub run_dir: PathBuf,
-    pub wanted: Wanted,
+    pub requested: RequestedMetrics,
     pub timeout: Option<Duration>,
     /// The most bytes that builds may take between batches.
     pub disk_cap: u64,
@@ -54,15 +58,12 @@ pub struct Setup {
     pub inputs: Inputs,
     /// Stands for the files around the program. Equal executables behave alike only beside equal files.
     pub surroundings: String,
-    pub on_build: OnBuild,
+    pub observer: Observer,
 }
-
-/// Is told which build of how many in a batch starts, and then, with 0, that all have ended.
-pub type OnBuild = Box<dyn Fn(usize, usize) + Sync>;
 
 pub struct Cargo {
     builder: Builder,
-    lanes: Lanes,
+    build_dirs: BuildDirs,
     runner: Runner,
     ready: HashMap<Config, Built>,
     arguments: Vec<String>,
@@ -71,9 +72,9 @@ pub struct Cargo {
     disk_cap: u64,
 }
 
-/// Takes the lock on a folder of builds, after calling `on_wait` if another study has it.
-pub fn lock_builds(dir: &Path, on_wait: impl FnOnce()) -> Result<File> {
-    crate::store::create_ignored(dir)?;
+/// Takes the lock on a folder of builds, after waiting if another job has it.
+pub fn lock_builds(dir: &Path, observer: &Observer) -> Result<File> {
+    crate::files::create_ignored(dir)?;
     // Backup tools and our own list of sources pass over a folder with this tag.
     std::fs::write(
         dir.join("CACHEDIR.TAG"),
@@ -82,16 +83,23 @@ pub fn lock_builds(dir: &Path, on_wait: impl FnOnce()) -> Result<File> {
     .at(dir)?;
     let lock = File::create(dir.join("lock")).at(dir)?;
     if lock.try_lock().is_err() {
-        on_wait();
+        observer.tell(Event::WaitingForBuilds);
         lock.lock().at(dir)?;
     }
     Ok(lock)
 }
 
-fn check_metrics(target: &Target, wanted: &Wanted, space: &Space) -> Result<()> {
-    match (target.product, wanted.has(metric::Kind::Size)) {
+/// The cache's part of the disk. Compiled dependencies take far more room, and are slower to make again.
+fn cache_cap(disk_cap: u64) -> u64 {
+    disk_cap / 4
+}
+
+fn check_metrics(target: &Target, requested: &RequestedMetrics, space: &Space) -> Result<()> {
+    match (target.product, requested.has(metric::Kind::Size)) {
         (Product::Executable, _) => Ok(()),
-        _ if wanted.runs() => refuse!("a library cannot be run; measure it with --metric size or --metric build-time"),
+        _ if requested.runs() => {
+            refuse!("a library cannot be run; measure it with --metric size or --metric build-time")
+        }
         (Product::ProcMacro, true) => {
             refuse!("a procedural macro is not part of its users' programs, so it has no size; use --metric build-time")
         }
@@ -103,67 +111,81 @@ fn check_metrics(target: &Target, wanted: &Wanted, space: &Space) -> Result<()> 
 }
 
 impl Cargo {
-    pub fn new(project: Project, space: &Space, setup: Setup) -> Result<Cargo> {
-        let Setup { target, arguments, run_dir, wanted, timeout, disk_cap, dir, inputs, surroundings, on_build } =
-            setup;
-        check_metrics(&target, &wanted, space)?;
-        let times_units = wanted.has(metric::Kind::BuildTime);
-        let is_linked = target.product == Product::LinkedCode && wanted.has(metric::Kind::Size);
-        let kind = project
+    pub fn new(project: Project, space: &Space, setup: CargoOptions) -> Result<Cargo> {
+        let CargoOptions {
+            target,
+            arguments,
+            run_dir,
+            requested,
+            timeout,
+            disk_cap,
+            dir,
+            inputs,
+            surroundings,
+            observer,
+        } = setup;
+        check_metrics(&target, &requested, space)?;
+        let times_units = requested.has(metric::Kind::BuildTime);
+        let is_linked = target.product == Product::LinkedCode && requested.has(metric::Kind::Size);
+        let build_key = project
             .fingerprint()?
             .with("package", &project.package.id.repr)
             .with("target", target.kind.folder(&target.name));
-        let lanes = dir.join(if times_units { "timed" } else { "lanes" });
-        let lanes = Lanes::new(lanes, project.flags.jobs, disk_cap / 4 * 3, on_build);
+        let build_dirs = dir.join(if times_units { "timed" } else { "builds" });
+        let build_dirs = BuildDirs::new(build_dirs, project.flags.jobs, disk_cap - cache_cap(disk_cap), observer);
         let builder = Builder {
             platform: project.platform()?,
-            stash: Stash::open(&dir.join("stash"), inputs.clone(), kind.id())?,
-            reads: Reads::new(inputs.clone(), &project, &run_dir)?.into(),
+            cache: BuildCache::open(&dir.join("cache"), inputs.clone(), build_key.id())?,
+            reads: BuildReads::new(inputs.clone(), &project, &run_dir)?.into(),
             linker: is_linked.then(|| Linker::new(&target.source)),
             space: space.clone(),
             calls: 0.into(),
             needs_full_builds: false.into(),
             project,
             target,
-            times_units,
+            metrics: requested.kinds_from(metric::Source::Build).collect(),
+            deadline: None,
             dir,
             inputs,
         };
         builder.install_helpers()?;
-        let runner = Runner::new(wanted, arguments.clone(), timeout);
-        Ok(Cargo { builder, lanes, runner, ready: HashMap::new(), arguments, run_dir, surroundings, disk_cap })
+        let runner = Runner::new(requested, arguments.clone(), timeout);
+        Ok(Cargo { builder, build_dirs, runner, ready: HashMap::new(), arguments, run_dir, surroundings, disk_cap })
     }
 
-    /// Makes a built configuration runnable.
-    fn invocation(&self, built: &Built) -> Result<Option<Invocation>> {
+    /// Puts a prepared configuration's files in place, and says how to run it. A library cannot be run.
+    fn runnable(&self, config: &Config) -> Result<Option<(Invocation, UsedHarness)>> {
+        let Some(built) = self.ready.get(config) else {
+            refuse!("[{}] cannot run before `prepare` has built it", self.builder.space.names(config).join(","))
+        };
         let Some(Invocation { argv, dir, env }) = built.invocation.clone() else { return Ok(None) };
         built.restore()?;
-        let dir = if self.builder.target.kind == Kind::Bench { &dir } else { &self.run_dir };
+        let dir = if self.builder.target.kind == TargetKind::Bench { &dir } else { &self.run_dir };
         let invocation =
             Invocation::new(dir, &self.builder.platform.runner).args(&argv[..1]).args(&self.arguments).args(&argv[1..]);
-        Ok(Some(invocation.within(&env).within(&self.builder.project.environment)))
+        Ok(Some((invocation.within(&env).within(&self.builder.project.environment), built.harness.clone())))
     }
 }
 
 impl Drop for Cargo {
     fn drop(&mut self) {
         // Runs may have shown more outputs. Without them, the next study only builds again.
-        let _ = self.builder.stash.record_inputs();
+        let _ = self.builder.cache.record_inputs();
     }
 }
 
 impl Oracle for Cargo {
     fn prepare(&mut self, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
-        self.lanes.tidy(&self.builder)?;
+        self.build_dirs.free_disk(&self.builder)?;
         let in_use = configs.iter().map(|config| self.builder.space.names(config)).collect_vec();
-        self.builder.stash.trim(self.disk_cap / 4, &in_use)?;
+        self.builder.cache.trim(cache_cap(self.disk_cap), &in_use)?;
         if !configs.iter().all(|config| self.is_built(config)) {
-            self.lanes.drop_stale_units(&self.builder)?;
+            self.build_dirs.drop_stale_units(&self.builder)?;
         }
-        self.ready = configs.iter().filter_map(|config| Some((config.clone(), self.builder.kept(config)?))).collect();
+        self.ready = configs.iter().filter_map(|config| Some((config.clone(), self.builder.cached(config)?))).collect();
         let missing: Vec<Config> =
             configs.iter().filter(|config| !self.ready.contains_key(config)).unique().cloned().collect();
-        let built = self.lanes.build_all(&self.builder, &missing)?;
+        let built = self.build_dirs.build_all(&self.builder, &missing)?;
         let prepare = |config: &Config| {
             if let Some(attempt) = built.get(config).cloned() {
                 self.ready.insert(config.clone(), attempt?);
@@ -175,27 +197,30 @@ impl Oracle for Cargo {
     }
 
     fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
-        let built = &self.ready[config];
-        self.invocation(built)?
-            .map_or(Ok(Ok(vec![])), |invocation| self.runner.run(&invocation, built.harness.as_ref()))
+        let Some((invocation, harness)) = self.runnable(config)? else { return Ok(Ok(vec![])) };
+        self.runner.run(&invocation, &harness)
     }
 
     fn run_once(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
-        let built = &self.ready[config];
-        self.invocation(built)?
-            .map_or(Ok(Ok(vec![])), |invocation| self.runner.once(&invocation, built.harness.as_ref()))
+        let Some((invocation, harness)) = self.runnable(config)? else { return Ok(Ok(vec![])) };
+        self.runner.once(&invocation, &harness)
+    }
+
+    fn set_deadline(&mut self, deadline: Option<Instant>) {
+        self.builder.deadline = deadline;
+        self.runner.deadline = deadline;
     }
 
     fn passes(&mut self, config: &Config, stage: Stage) -> Result<bool> {
         if stage > Stage::Compile || self.builder.needs_full_builds.load(Ordering::Relaxed) {
             return Ok(super::attempt_in_full(self, config, stage)?.is_ok());
         }
-        self.lanes.drop_stale_units(&self.builder)?;
-        self.builder.checks(config, &self.lanes.lane(0), self.lanes.cores())
+        self.build_dirs.drop_stale_units(&self.builder)?;
+        self.builder.checks(config, &self.build_dirs.build_dir(0), self.build_dirs.cores())
     }
 
     fn is_built(&self, config: &Config) -> bool {
-        self.builder.kept(config).is_some()
+        self.builder.cached(config).is_some()
     }
 
     fn builds(&self) -> usize {

@@ -1,11 +1,11 @@
 //! A program that Cargo has built: how it is started, what it loads, and which harness it uses.
 
+use super::cache::{Built, is_shared_library};
 use super::messages::Messages;
 use super::project::Project;
-use super::stash::{Built, is_shared_library};
-use super::target::{Kind, Target};
+use super::target::{Target, TargetKind};
 use crate::error::{At, Result};
-use crate::oracle::harness::{Evidence, Harness};
+use crate::oracle::harness::{Executable, UsedHarness};
 use crate::oracle::process::Invocation;
 use cargo_metadata::{Artifact, DependencyKind};
 use itertools::Itertools;
@@ -35,16 +35,16 @@ pub fn describe(
         .unique()
         .partition(|path| path.starts_with(&work_dir) && !folders.iter().any(|folder| path.starts_with(folder)));
     let files = replaced_files(&messages.artifacts).chain(shared).unique().collect_vec();
-    let (mut hashes, mut harness) = (Vec::new(), None);
+    let (mut hashes, mut harness) = (Vec::new(), UsedHarness::None);
     for path in files.iter().chain(&own) {
         let bytes = std::fs::read(path).at(path)?;
         hashes.push(hash_of_behaviour(&bytes));
         if path == executable {
-            harness = Harness::detect(&bytes, &evidence(project, target, messages));
+            harness = UsedHarness::detect(&with_crates(&bytes, project, target, messages));
         }
     }
     let settings = invocation.env.iter().filter(|(name, _)| !name.to_str().is_some_and(is_cargos_own));
-    hashes.extend(settings.map(|variable| format!("{variable:?}")));
+    hashes.extend(settings.map(|variable| serde_json::json!(variable).to_string()));
     let identity = Some(blake3::hash(hashes.iter().sorted().join("").as_bytes()).to_hex()[..32].to_owned());
     Ok((Built { invocation: Some(invocation), harness, identity, folders, ..Built::default() }, files))
 }
@@ -68,12 +68,12 @@ fn replaced_files(artifacts: &[Artifact]) -> impl Iterator<Item = PathBuf> {
         .map(|file| file.clone().into())
 }
 
-fn evidence<'a>(project: &'a Project, target: &Target, messages: &Messages) -> Evidence<'a> {
+fn with_crates<'a>(bytes: &'a [u8], project: &'a Project, target: &Target, messages: &Messages) -> Executable<'a> {
     let is_built = |package: &&cargo_metadata::Package| {
         messages.artifacts.iter().any(|artifact| artifact.package_id == package.id)
     };
     let packages = project.metadata.packages.iter().filter(is_built).map(|package| package.name.as_str()).collect();
-    let code = (target.kind == Kind::Bench)
+    let code = (target.kind == TargetKind::Bench)
         .then(|| std::fs::read_to_string(&target.source).ok())
         .flatten()
         .unwrap_or_default();
@@ -83,7 +83,7 @@ fn evidence<'a>(project: &'a Project, target: &Target, messages: &Messages) -> E
         .filter(|dependency| dependency.pkg != project.package.id && code.contains(&format!("{}::", dependency.name)))
         .map(|dependency| &project.metadata[&dependency.pkg])
         .map(|package| (package.name.as_str(), &package.keywords[..]));
-    Evidence { packages, used_by_bench: used_by_bench.collect() }
+    Executable { bytes, packages, used_by_bench: used_by_bench.collect() }
 }
 
 /// A hash of what is loaded to run. Symbol names and the build id differ with every feature set, and change nothing.

@@ -1,58 +1,54 @@
 //! The package under study: what Cargo says about it, and how Cargo is called for it.
 
 use super::config::Platform;
-use super::target::{Kind, Product, Target};
-use super::toolchain::cargo_program;
+use super::target::{Product, Target, TargetKind};
+use super::toolchain::{cargo_program, without_inherited};
 use crate::error::{At, Error, Result, refuse, unknown};
-use crate::inputs::{Inputs, Role, Scope, hash_file};
+use crate::files::hash_file;
+use crate::fingerprint::Fingerprint;
+use crate::oracle::inputs::{Inputs, Role, Scope};
 use crate::oracle::process::{Environment, Invocation};
-use crate::store::fingerprint::Fingerprint;
 use cargo_metadata::{Metadata, Package, PackageId};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 /// Cargo's own flags, with Cargo's meaning.
-#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-#[command(next_help_heading = "Cargo")]
-pub struct CargoFlags {
+pub struct CargoSettings {
     /// Path to Cargo.toml
-    #[arg(long, value_name = "PATH")]
     #[serde(skip)]
     pub manifest_path: Option<PathBuf>,
     /// The package to study
-    #[arg(short, long, value_name = "SPEC")]
     #[serde(skip)]
     pub package: Option<String>,
     /// The profile to build with [default: bench for benches, else release]
-    #[arg(long, value_name = "NAME")]
     pub profile: Option<String>,
     /// Build for this target triple
-    #[arg(long, value_name = "TRIPLE")]
     pub target: Option<String>,
     /// Builds go under DIRECTORY/fourier
-    #[arg(long, value_name = "DIRECTORY")]
     pub target_dir: Option<PathBuf>,
     /// Parallel jobs over all builds [default: the number of CPUs]
-    #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
     pub jobs: Option<isize>,
     /// Fail if Cargo.lock would change
-    #[arg(long)]
     pub locked: bool,
     /// Run without the network
-    #[arg(long)]
     pub offline: bool,
 }
 
 #[derive(Clone)]
 pub struct Project {
-    pub flags: CargoFlags,
+    pub flags: CargoSettings,
     pub metadata: Metadata,
     pub package: Package,
     /// What Cargo and the program start with.
     pub environment: Environment,
+    /// Both take a process to find out, and depend on the flags and the environment.
+    platform: OnceLock<Platform>,
+    rustc_version: OnceLock<String>,
 }
 
 fn parse_metadata(json: &str) -> Result<Metadata> {
@@ -71,15 +67,15 @@ pub fn folder_of(package: &Package) -> &Path {
 
 impl Project {
     /// Reads the workspace's manifests, and nothing of its dependencies.
-    pub fn open(flags: &CargoFlags) -> Result<Project> {
-        Project::open_within(flags, Environment::new())
+    pub fn open(flags: &CargoSettings) -> Result<Project> {
+        Project::open_within(flags, without_inherited())
     }
 
-    pub fn open_within(flags: &CargoFlags, environment: Environment) -> Result<Project> {
+    pub fn open_within(flags: &CargoSettings, environment: Environment) -> Result<Project> {
         let here = std::env::current_dir().at(".")?;
         let manifest = flags.manifest_path.as_ref().map(|path| path.canonicalize().at(path)).transpose()?;
         let dir = manifest.as_ref().and_then(|path| path.parent()).unwrap_or(&here);
-        let call = Invocation::new(dir, [cargo_program()]).within(&environment).args([
+        let call = Invocation::new(dir, [cargo_program(&environment)]).within(&environment).args([
             "metadata",
             "--format-version=1",
             "--no-deps",
@@ -105,7 +101,19 @@ impl Project {
                 members.iter().map(|package| &package.name).format(", ")
             ),
         };
-        Ok(Project { flags: flags.clone(), package: package.clone(), metadata, environment })
+        Ok(Project::new(flags.clone(), package.clone(), metadata, environment))
+    }
+
+    fn new(flags: CargoSettings, package: Package, metadata: Metadata, environment: Environment) -> Project {
+        Project { flags, metadata, package, environment, platform: OnceLock::new(), rustc_version: OnceLock::new() }
+    }
+
+    pub fn with_flags(self, flags: CargoSettings) -> Project {
+        Project::new(flags, self.package, self.metadata, self.environment)
+    }
+
+    pub fn with_environment(self, environment: Environment) -> Project {
+        Project::new(self.flags, self.package, self.metadata, environment)
     }
 
     /// Adds the dependencies to the metadata. Cargo may download them and create `Cargo.lock`.
@@ -144,13 +152,17 @@ impl Project {
     }
 
     pub fn platform(&self) -> Result<Platform> {
-        Platform::load(self.root(), self.flags.target.as_deref(), &self.environment)
+        if let Some(platform) = self.platform.get() {
+            return Ok(platform.clone());
+        }
+        let platform = Platform::load(self.root(), self.flags.target.as_deref(), &self.environment)?;
+        Ok(self.platform.get_or_init(|| platform).clone())
     }
 
     /// A Cargo command in the package's root, where its own configuration and toolchain apply.
     pub fn cargo(&self, verb: &str) -> Invocation {
         let switches = [("--locked", self.flags.locked), ("--offline", self.flags.offline)];
-        Invocation::new(self.root(), [cargo_program()])
+        Invocation::new(self.root(), [cargo_program(&self.environment)])
             .within(&self.environment)
             .args([verb, "--color=never"])
             .args(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| flag))
@@ -167,7 +179,7 @@ impl Project {
         call.args(self.flags.target.iter().map(|target| format!("--target={target}")))
     }
 
-    fn targets(&self, kind: Kind) -> impl Iterator<Item = Target> {
+    fn targets(&self, kind: TargetKind) -> impl Iterator<Item = Target> {
         let matching = self.package.targets.iter().filter(move |target| kind.matches(target));
         matching.map(move |target| Target {
             kind,
@@ -178,7 +190,7 @@ impl Project {
         })
     }
 
-    pub fn target(&self, kind: Kind, name: &str) -> Result<Target> {
+    pub fn target(&self, kind: TargetKind, name: &str) -> Result<Target> {
         self.targets(kind).find(|target| target.name == name).ok_or_else(|| match self.targets(kind).next() {
             Some(_) => unknown(kind.word(), name, self.targets(kind).map(|target| target.name)),
             None => Error::Input(format!("there is no {} `{name}`; {}", kind.word(), self.choices())),
@@ -186,15 +198,16 @@ impl Project {
     }
 
     /// The target of the first of these kinds that has exactly one.
-    pub fn only_target(&self, kinds: &[Kind]) -> Result<Target> {
+    pub fn only_target(&self, kinds: &[TargetKind]) -> Result<Target> {
         let only = kinds.iter().find_map(|&kind| self.targets(kind).exactly_one().ok());
         only.ok_or_else(|| Error::Input(format!("say what to measure: {}", self.choices())))
     }
 
     fn choices(&self) -> String {
-        let targets = [Kind::Bench, Kind::Bin, Kind::Example].into_iter().flat_map(|kind| self.targets(kind));
+        let targets =
+            [TargetKind::Bench, TargetKind::Bin, TargetKind::Example].into_iter().flat_map(|kind| self.targets(kind));
         let flags = targets.map(|target| format!("--{} {}", target.kind.word(), target.name));
-        let library = self.targets(Kind::Lib).map(|_| "--lib --metric size".to_owned());
+        let library = self.targets(TargetKind::Lib).map(|_| "--lib --metric size".to_owned());
         format!("the choices are {}", flags.chain(library).chain(["--command CMD".to_owned()]).format(", "))
     }
 
@@ -244,10 +257,18 @@ impl Project {
         Ok(inputs)
     }
 
+    /// What `rustc -vV` prints.
+    pub fn rustc_version(&self) -> Result<&str> {
+        if self.rustc_version.get().is_none() {
+            let version = self.platform()?.rustc(self.root()).within(&self.environment).args(["-vV"]).read()?;
+            let _ = self.rustc_version.set(version);
+        }
+        Ok(self.rustc_version.get().expect("it was just set"))
+    }
+
     /// What decides a build, besides its inputs: the lockfile, the toolchain and the flags.
     pub fn fingerprint(&self) -> Result<Fingerprint> {
         let platform = self.platform()?;
-        let toolchain = platform.rustc(self.root()).within(&self.environment).args(["-vV"]).read()?;
         let configs = platform.files.iter().map(|path| hash_file(path)).collect_vec();
         let affects_code = |name: &str| {
             let prefixes = [
@@ -271,7 +292,7 @@ impl Project {
         let variables = variables.filter(|[name, _]| affects_code(name)).sorted().collect_vec();
         Ok(Fingerprint::default()
             .with("lockfile", hash_file(&self.lockfile()).unwrap_or_default())
-            .with("toolchain", toolchain)
+            .with("toolchain", self.rustc_version()?)
             .with("flags", serde_json::json!([configs, variables, self.flags.profile, platform.triple]).to_string()))
     }
 }

@@ -1,16 +1,16 @@
 //! The target that is built for each configuration, and what its size is the size of.
 
-use cargo_metadata::{CrateType, TargetKind};
+use cargo_metadata::CrateType;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum TargetKind {
     Bench,
     Bin,
     Example,
     Lib,
 }
 
-impl Kind {
+impl TargetKind {
     pub fn word(self) -> &'static str {
         ["bench", "bin", "example", "lib"][self as usize]
     }
@@ -22,27 +22,20 @@ impl Kind {
 
     pub fn matches(self, target: &cargo_metadata::Target) -> bool {
         match self {
-            Kind::Bench => target.is_bench(),
-            Kind::Bin => target.is_bin(),
-            Kind::Example => target.is_example(),
-            Kind::Lib => target.kind.iter().any(|kind| {
-                matches!(
-                    kind,
-                    TargetKind::Lib
-                        | TargetKind::RLib
-                        | TargetKind::DyLib
-                        | TargetKind::CDyLib
-                        | TargetKind::StaticLib
-                        | TargetKind::ProcMacro
-                )
-            }),
+            TargetKind::Bench => target.is_bench(),
+            TargetKind::Bin => target.is_bin(),
+            TargetKind::Example => target.is_example(),
+            TargetKind::Lib => {
+                use cargo_metadata::TargetKind::{CDyLib, DyLib, Lib, ProcMacro, RLib, StaticLib};
+                target.kind.iter().any(|kind| matches!(kind, Lib | RLib | DyLib | CDyLib | StaticLib | ProcMacro))
+            }
         }
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Target {
-    pub kind: Kind,
+    pub kind: TargetKind,
     pub name: String,
     pub required_features: Vec<String>,
     pub product: Product,

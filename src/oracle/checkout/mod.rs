@@ -5,10 +5,13 @@ mod revision;
 mod untracked;
 
 use super::cargo::toolchain::{TOOLCHAIN, directory_override};
+use super::git::{GIT_LOCATIONS, git_files};
+use super::inputs::Inputs;
 use super::process::{Environment, create_private};
 use crate::error::{At, Error, Result, refuse};
-use crate::inputs::listing::{GIT_LOCATIONS, git_files, is_code, is_machine_code};
-use crate::inputs::{Inputs, hash_file, short_hash};
+use crate::files::hash_file;
+use crate::fingerprint::short_hash;
+use crate::oracle::inputs::listing::{is_code, is_machine_code};
 use etcetera::BaseStrategy;
 use itertools::Itertools;
 use relocation::Relocation;
@@ -87,7 +90,7 @@ impl Checkout {
         let (repository, copy) = (&self.repository, &self.copy);
         let written = revision::write(repository, &self.commit, copy)?;
         let others = git_files(repository, &["--others", "--exclude-standard"])?;
-        let (added, untracked): (Vec<PathBuf>, _) = others.into_iter().partition(|path| untracked::steers_cargo(path));
+        let (added, untracked): (Vec<PathBuf>, _) = others.into_iter().partition(|path| untracked::affects_cargo(path));
         let in_base = written.iter().filter_map(|path| path.strip_prefix(copy).ok()).map(PathBuf::from);
         let changeable: BTreeSet<PathBuf> = self.tracked.iter().cloned().chain(added).chain(in_base).collect();
         let now = changeable.iter().map(|path| (path.clone(), contents(&repository.join(path))));
@@ -100,7 +103,7 @@ impl Checkout {
         };
         let changed = self.changes.keys().map(|path| age(path).unwrap_or(SystemTime::UNIX_EPOCH)).min();
         let is_setting =
-            |path: &PathBuf| path.ends_with("Cargo.lock") || untracked::steers_cargo(path) && !is_code(path);
+            |path: &PathBuf| path.ends_with("Cargo.lock") || untracked::affects_cargo(path) && !is_code(path);
         let is_recent = |path: &PathBuf| {
             changed.is_some() && age(path) >= changed && !is_setting(path) && !self.untracked.contains(path)
         };
@@ -159,8 +162,8 @@ impl Checkout {
         path.strip_prefix(&self.repository).is_ok_and(|path| self.tracked.contains(path))
     }
 
-    /// What the base and the new revision start with. `root` is the subject's folder in the working tree.
-    pub fn environments(&self, root: &Path) -> Result<[Environment; 2]> {
+    /// What the base and the new revision add to `common`. `root` is the subject's folder in the working tree.
+    pub fn environments(&self, root: &Path, common: &Environment) -> Result<[Environment; 2]> {
         let own_temporaries = |side: &str| {
             let dir = self.home.join(side);
             create_private(&dir).map(|()| vec![("TMPDIR".into(), Some(dir.into_os_string()))])
@@ -173,11 +176,11 @@ impl Checkout {
         });
         let mut base = moved.chain(own_temporaries("base")?).collect_vec();
         base.extend(GIT_LOCATIONS.map(|name| (name.into(), None)));
-        base.extend(directory_override(root).map(|name| (TOOLCHAIN.into(), Some(name.into()))));
+        base.extend(directory_override(root, common).map(|name| (TOOLCHAIN.into(), Some(name.into()))));
         // In a shared target folder, Cargo would take one side's units for the other's. With its units elsewhere, it
         // puts the right program there on each build.
         base.push(("CARGO_BUILD_BUILD_DIR".into(), Some("{workspace-root}/target".into())));
-        Ok([base, own_temporaries("new")?])
+        Ok([base, own_temporaries("new")?].map(|own| [common.clone(), own].concat()))
     }
 
     /// Refuses a base that reads a changed file from the working tree, by a way that could not be redirected.

@@ -1,7 +1,7 @@
 //! Writes the files of a git revision, as a repository of their own. The user's index and worktrees are not touched.
 
 use crate::error::{At, Error, Result, refuse};
-use crate::inputs::listing::git;
+use crate::oracle::git::git;
 use crate::oracle::process::Invocation;
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,11 +1,11 @@
 //! What git does not hold serves both sides of a gate. The base gets copies, so that neither sees what the other writes.
 
 use crate::error::{At, Result, refuse};
-use crate::inputs::listing::is_code;
+use crate::files::copy_with_age;
 use crate::oracle::cargo::config::cargo_home;
-use crate::oracle::cargo::lanes::copy_with_age;
+use crate::oracle::inputs::listing::is_code;
 use crate::oracle::process::link;
-use crate::store::{DEFAULT_OUT, Store};
+use crate::output_folder::{self, DEFAULT_OUT};
 use bytesize::ByteSize;
 use std::collections::BTreeSet;
 use std::fs;
@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 const MOST_COPIED: ByteSize = ByteSize::gb(20);
 
 /// Whether a new file would change what Cargo builds. Such a file is part of the change even before `git add`.
-pub fn steers_cargo(path: &Path) -> bool {
+pub fn affects_cargo(path: &Path) -> bool {
     is_code(path)
         || path.iter().any(|part| part == ".cargo")
         || path.file_stem().is_some_and(|name| name == "rust-toolchain")
@@ -31,7 +31,7 @@ fn is_derived(path: &Path) -> bool {
         || ["registry", "git"].iter().any(|other| name == *other) && path.parent() == cargo_home().as_deref();
     name == ".git"
         || name == DEFAULT_OUT
-        || Store::owns(path)
+        || output_folder::is_output(path)
         || path.join(".cargo-lock").exists()
         || is_in_target()
         || is_download()

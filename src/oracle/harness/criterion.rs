@@ -1,6 +1,10 @@
 //! Criterion's results. What it prints has every benchmark and its unit, wherever its files go.
 
-use crate::oracle::{MAX_METRICS, Reading};
+use super::interface::{Executable, Harness, Output};
+use super::program::{Program, with_defaults};
+use crate::attempt::{MAX_METRICS, Reading};
+use crate::error::{At, Result};
+use crate::oracle::process::{Invocation, write_script};
 use crate::units::{in_base, parse_quantity};
 use itertools::Itertools;
 use regex::Regex;
@@ -9,19 +13,56 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
-/// The study repeats runs and does its own statistics, so each can be short.
-pub fn flags(whole_seconds: bool, arguments: &[String]) -> Vec<&'static str> {
-    let is_given = |flag: &str| arguments.iter().any(|given| given == flag);
-    let mut flags = vec!["--bench", "--nresamples=1001"];
-    flags.extend(if whole_seconds {
-        ["--warm-up-time=1", "--measurement-time=1"]
-    } else {
-        ["--warm-up-time=0.03", "--measurement-time=0.1"]
-    });
-    // criterion2 knows `--noplot` only by its short name, and `--quick` excludes a sample size.
-    flags.extend((!is_given("--noplot")).then_some("-n"));
-    flags.extend((!is_given("--quick")).then_some("--sample-size=10"));
-    flags
+pub struct Criterion {
+    /// Before version 0.4, its flags take no fractions of a second.
+    pub needs_whole_seconds: bool,
+}
+
+impl Harness for Criterion {
+    fn name(&self) -> &'static str {
+        if self.needs_whole_seconds { "criterion 0.3" } else { self.family() }
+    }
+
+    fn family(&self) -> &'static str {
+        "criterion"
+    }
+
+    fn is_used_by(&self, executable: &Executable) -> bool {
+        let is_old = || !executable.holds("until the significance level has been reached");
+        executable.links(self.family(), "Warming up for ") && is_old() == self.needs_whole_seconds
+    }
+
+    fn short_run(&self, program: &Program, invocation: Invocation, scratch: &Path) -> Invocation {
+        let is_given = |flag: &str| program.arguments.iter().any(|given| given == flag);
+        let mut flags = vec!["--bench", "--nresamples=1001"];
+        flags.extend(if self.needs_whole_seconds {
+            ["--warm-up-time=1", "--measurement-time=1"]
+        } else {
+            ["--warm-up-time=0.03", "--measurement-time=0.1"]
+        });
+        // criterion2 knows `--noplot` only by its short name, and `--quick` excludes a sample size.
+        flags.extend((!is_given("--noplot")).then_some("-n"));
+        flags.extend((!is_given("--quick")).then_some("--sample-size=10"));
+        with_defaults(invocation, &flags).env("CRITERION_HOME", scratch)
+    }
+
+    fn read(&self, output: &Output) -> Result<Vec<Reading>, String> {
+        read(output.stdout, output.stderr, output.scratch)
+    }
+
+    fn is_read_from_any_program(&self) -> bool {
+        true
+    }
+
+    fn with_filter(&self, program: &Program, filter: &Regex) -> Result<Option<Invocation>> {
+        Ok(program.with_pattern(filter))
+    }
+
+    /// Criterion would start `cargo metadata` to find a home, and gnuplot to ask its version. Both would be counted.
+    fn single_pass(&self, invocation: Invocation, _metric: &str, scratch: &Path) -> Result<Invocation> {
+        write_script(&scratch.join("gnuplot"), "exit 1").at(scratch)?;
+        with_defaults(invocation, &["--test"]).env("CRITERION_HOME", scratch).finding_programs_in(scratch)
+    }
 }
 
 #[derive(Deserialize)]
@@ -82,7 +123,7 @@ fn estimates(stdout: &str) -> Result<Vec<Reading>, String> {
 }
 
 /// `home` is new for each run, so that old results are never read. It gives the medians, where Criterion wrote there.
-pub fn read(stdout: &str, stderr: &str, home: &Path) -> Result<Vec<Reading>, String> {
+fn read(stdout: &str, stderr: &str, home: &Path) -> Result<Vec<Reading>, String> {
     let mut readings = estimates(stdout)?;
     let lines = stderr.lines().chain(stdout.lines());
     let analysed = lines.filter_map(|line| Some(line.strip_suffix(": Analyzing")?.split_once("Benchmarking ")?.1));

@@ -1,20 +1,96 @@
 //! Divan's tree. It has no other output, and what a benchmark prints lands between a leaf's name and its times.
 
-use crate::oracle::{MAX_METRICS, Reading};
+use super::interface::{Executable, Harness, Output};
+use super::program::{Program, has_flag, with_defaults};
+use crate::attempt::{Attempt, MAX_METRICS, Reading};
+use crate::error::Result;
+use crate::oracle::process::{Finished, Invocation};
 use crate::units::{in_base, parse_quantity};
+use itertools::Itertools;
 use regex::Regex;
+use std::path::Path;
 use std::sync::LazyLock;
 
-pub const FLAGS: &[&str] = &["--bench", "--color=never"];
+const FLAGS: &[&str] = &["--bench", "--color=never"];
 /// The seconds that a benchmark gets. The study repeats runs, so each can be short.
-pub const MAX_TIME: f64 = 0.1;
+const MAX_TIME: f64 = 0.1;
 /// With fewer samples, the median may be that of a first call, which fills caches and lazy statics.
 const FEWEST_SAMPLES: u64 = 3;
 
-pub struct Leaf {
-    pub reading: Reading,
+struct Leaf {
+    reading: Reading,
     /// The slowest sample in seconds, where there were too few to outvote it.
-    pub too_slow: Option<f64>,
+    too_slow: Option<f64>,
+}
+
+pub struct Divan;
+
+impl Harness for Divan {
+    fn family(&self) -> &'static str {
+        "divan"
+    }
+
+    fn is_used_by(&self, executable: &Executable) -> bool {
+        executable.links(self.family(), "DIVAN_SAMPLE_COUNT")
+    }
+
+    fn short_run(&self, _: &Program, invocation: Invocation, _scratch: &Path) -> Invocation {
+        with_time(invocation, MAX_TIME)
+    }
+
+    fn read(&self, output: &Output) -> Result<Vec<Reading>, String> {
+        Ok(leaves(output.stdout)?.into_iter().map(|leaf| leaf.reading).collect())
+    }
+
+    fn is_read_from_any_program(&self) -> bool {
+        true
+    }
+
+    fn with_filter(&self, program: &Program, filter: &Regex) -> Result<Option<Invocation>> {
+        // Its filter does not see the rows for numbers of threads.
+        Ok(program.with_pattern(filter).filter(|_| !filter.as_str().contains("t=")))
+    }
+
+    /// Divan has no warm-up, so a benchmark whose first call used up its time runs again with more.
+    fn remeasure(
+        &self,
+        program: &Program,
+        first: &Finished,
+        mut readings: Vec<Reading>,
+    ) -> Result<Attempt<Vec<Reading>>> {
+        let mut slow = leaves(&first.stdout).unwrap_or_default();
+        slow.retain(|leaf| leaf.too_slow.is_some());
+        // Where no sample is slow, the time went into making inputs, and only the whole run bounds that.
+        let first_call = |slowest: f64| if slowest > MAX_TIME / 3.0 { slowest } else { first.usage.wall.as_secs_f64() };
+        let longest = slow.iter().filter_map(|leaf| leaf.too_slow.map(first_call)).reduce(f64::max);
+        let Some(longest) = longest.filter(|_| !has_own_time(program.invocation)) else { return Ok(Ok(readings)) };
+
+        let names =
+            slow.iter().map(|leaf| format!("^{}$", regex::escape(without_threads(&leaf.reading.name)))).join("|");
+        let filters =
+            Regex::new(&names).into_iter().chain(program.filter.clone()).filter(|_| !program.has_own_filter());
+        let filtered = filters.map(|filter| self.with_filter(program, &filter)).flatten_ok().next().transpose()?;
+        let invocation = filtered.unwrap_or_else(|| program.invocation.clone());
+        let invocation = with_time(invocation, MAX_TIME + FEWEST_SAMPLES as f64 * longest);
+        Ok(program.run(&invocation, |finished| leaves(&finished.stdout))?.map(|(_, mut again)| {
+            for reading in readings.iter_mut().filter(|reading| slow.iter().any(|leaf| leaf.reading == **reading)) {
+                if let Some(place) = again.iter().position(|leaf| leaf.reading.name == reading.name) {
+                    *reading = again.remove(place).reading;
+                }
+            }
+            readings
+        }))
+    }
+}
+
+fn has_own_time(invocation: &Invocation) -> bool {
+    has_flag(invocation, "--max-time") || invocation.variable("DIVAN_MAX_TIME").is_some()
+}
+
+/// Gives each benchmark this many seconds, unless the user chose a time.
+fn with_time(invocation: Invocation, seconds: f64) -> Invocation {
+    let limit = (!has_own_time(&invocation)).then(|| format!("--max-time={seconds}"));
+    with_defaults(invocation, FLAGS).args(limit)
 }
 
 /// A name as Divan's own filter sees it: without the row for a number of threads.
@@ -40,7 +116,7 @@ fn name(row: &str, start: usize, width: usize) -> &str {
 }
 
 /// Each leaf's median, named by its full path.
-pub fn read(stdout: &str) -> Result<Vec<Leaf>, String> {
+fn leaves(stdout: &str) -> Result<Vec<Leaf>, String> {
     static BRANCH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(?:│  |   )*[├╰]─ ").expect("it is valid"));
     let (mut path, mut width, mut is_waiting): (Vec<&str>, _, _) = (vec![], 0, false);
     let mut leaves = Vec::new();

@@ -1,6 +1,7 @@
 //! The supervisor: starts one child in its own process group, measures it, and leaves nothing running.
 
-use super::{End, Usage, Watch};
+use super::processor::instruction_counter;
+use super::{End, RunOptions, Usage};
 use bytesize::ByteSize;
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::ffi::OsString;
@@ -31,16 +32,16 @@ pub fn detach(command: &mut Command) -> io::Result<()> {
     Ok(())
 }
 
-/// `arguments` are a [`Watch`] as JSON, then the command.
+/// `arguments` are a [`RunOptions`] as JSON, then the command.
 pub fn supervise(arguments: &[OsString]) -> io::Result<()> {
-    let [watch, program, arguments @ ..] = arguments else { return Err(io::ErrorKind::InvalidInput.into()) };
-    let watch: Watch = serde_json::from_slice(watch.as_encoded_bytes())?;
+    let [options, program, arguments @ ..] = arguments else { return Err(io::ErrorKind::InvalidInput.into()) };
+    let options: RunOptions = serde_json::from_slice(options.as_encoded_bytes())?;
     let mut command = Command::new(program);
     detach(command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     // A hook forces a real fork. A child that borrows our memory until it execs inherits our peak.
     // SAFETY: the hook does nothing.
     unsafe { command.pre_exec(|| Ok(())) };
-    let read_counter = watch.count_instructions.then(instruction_counter).flatten();
+    let read_counter = options.count_instructions.then(instruction_counter).flatten();
     let started = Instant::now();
     let mut child = command.spawn()?;
     let group = Pid::from_child(&child);
@@ -55,15 +56,15 @@ pub fn supervise(arguments: &[OsString]) -> io::Result<()> {
     });
     std::thread::spawn(move || events.send(Event::Exited(child.wait4(), Instant::now())));
 
-    let (mut patience, mut cause) = (watch.timeout.unwrap_or(Duration::MAX), None);
+    let (mut time_left, mut cause) = (options.timeout.unwrap_or(Duration::MAX), None);
     let (used, ended) = loop {
-        let reason = match next.recv_timeout(patience) {
+        let reason = match next.recv_timeout(time_left) {
             Ok(Event::Exited(used, ended)) => break (used?, ended),
             Ok(Event::TooMuchOutput) => End::TooMuchOutput,
             Ok(Event::Abandoned) | Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => End::Timeout,
         };
         let _ = kill_process_group(group, if cause.is_none() { Signal::TERM } else { Signal::KILL });
-        (patience, cause) = (GRACE, cause.or(Some(reason)));
+        (time_left, cause) = (GRACE, cause.or(Some(reason)));
     };
     let _ = kill_process_group(group, Signal::KILL);
     // A daemon that left the group may hold the pipes open for ever.
@@ -97,20 +98,8 @@ fn forward(
     });
 }
 
-type ReadCounter = Box<dyn FnMut() -> Option<u64>>;
-
-/// A hardware counter that the child inherits, and that starts when it execs.
-#[cfg(target_os = "linux")]
-fn instruction_counter() -> Option<ReadCounter> {
-    let mut builder = perf_event::Builder::new().kind(perf_event::events::Hardware::INSTRUCTIONS);
-    builder.inherit(true).enable_on_exec(true);
-    let mut counter = builder.build().ok()?;
-    // A counter that had to share the hardware, or that some core lacks, has missed instructions.
-    let is_whole = |read: &perf_event::CountAndTime| read.count > 0 && read.time_running >= read.time_enabled;
-    Some(Box::new(move || counter.read_count_and_time().ok().filter(is_whole).map(|read| read.count)))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn instruction_counter() -> Option<ReadCounter> {
-    None
+/// Runs a command in the foreground, for its exit code and CPU time.
+pub fn run_attached(command: &mut Command) -> io::Result<(u8, Duration)> {
+    let used = command.spawn()?.wait4()?;
+    Ok((used.status.code().map_or(1, |code| code as u8), used.rusage.utime + used.rusage.stime))
 }

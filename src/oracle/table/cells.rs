@@ -1,8 +1,8 @@
 //! What a column's texts mean: switches, numbers, or the values of a choice.
 
 use super::sheet::{Column, Sheet};
+use crate::attempt::Reading;
 use crate::error::Result;
-use crate::oracle::Reading;
 use crate::units::convert;
 use itertools::Itertools;
 use regex::Regex;
@@ -63,12 +63,14 @@ impl Column {
 impl Sheet {
     /// Refuses values of a choice that differ only as slips of typing do: they may be one value or two.
     pub fn check_spelling(&self, column: &Column, values: &[&String]) -> Result<()> {
-        let gist = |text: &str| text.nfkc().collect::<String>().to_lowercase().trim_end_matches('.').to_owned();
-        let Some([a, b]) = values.iter().array_combinations().find(|[a, b]| gist(a) == gist(b)) else { return Ok(()) };
+        let simplified = |text: &str| text.nfkc().collect::<String>().to_lowercase().trim_end_matches('.').to_owned();
+        let Some([a, b]) = values.iter().array_combinations().find(|[a, b]| simplified(a) == simplified(b)) else {
+            return Ok(());
+        };
         let index = |value: &String| column.texts.get_index_of(value).unwrap_or(0);
         let uses = |value: &String| column.cells.iter().filter(|&&cell| cell as usize == index(value)).count();
         let (rare, usual) = if uses(a) < uses(b) { (a, b) } else { (b, a) };
-        Err(self.complain(
+        Err(self.error_at(
             column,
             index(rare),
             &format!("may be the same value as `{usual}`; spell them alike, or further apart"),
@@ -92,8 +94,8 @@ impl Sheet {
             (Ok(numbers), None | Some(Err(_))) | (Err(_), Some(Ok(numbers))) => Ok(numbers),
             // Spreadsheets separate with semicolons where the comma is the decimal mark.
             (Ok(_), Some(Ok(numbers))) if self.separator == b';' => Ok(numbers),
-            (Ok(_), Some(Ok(_))) => Err(self.complain(column, with_comma.unwrap_or(0), "could have a decimal comma or a thousands separator; save numbers with a decimal point and no separator")),
-            (Err(index), other) => Err(self.complain(column, other.and_then(Result::err).unwrap_or(0).max(index), "is not a finite number")),
+            (Ok(_), Some(Ok(_))) => Err(self.error_at(column, with_comma.unwrap_or(0), "could have a decimal comma or a thousands separator; save numbers with a decimal point and no separator")),
+            (Err(index), other) => Err(self.error_at(column, other.and_then(Result::err).unwrap_or(0).max(index), "is not a finite number")),
         }
     }
 
@@ -105,10 +107,10 @@ impl Sheet {
         for (index, (value, unit)) in values.iter_mut().zip(units).enumerate() {
             let Some(value) = value.as_mut().filter(|value| **value != 0.0) else { continue };
             *value *= convert(unit, common, &column.name).map_err(|_| {
-                self.complain(column, index, &format!("cannot be converted to `{common}`, the unit of other cells"))
+                self.error_at(column, index, &format!("cannot be converted to `{common}`, the unit of other cells"))
             })?;
             if let Some(flaw) = Reading::flaw(*value) {
-                return Err(self.complain(column, index, flaw));
+                return Err(self.error_at(column, index, flaw));
             }
         }
         Ok((values, common))
@@ -120,7 +122,7 @@ impl Sheet {
         let one = |(index, text): (usize, &String)| {
             let switch = if text.is_empty() && ticks_only { Some(false) } else { as_switch(text) };
             switch.ok_or_else(|| {
-                self.complain(column, index, "is neither on nor off; write 1 or 0, true or false, yes or no")
+                self.error_at(column, index, "is neither on nor off; write 1 or 0, true or false, yes or no")
             })
         };
         column.texts.iter().enumerate().map(one).collect()

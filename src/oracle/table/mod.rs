@@ -5,8 +5,10 @@ mod options;
 pub mod rows;
 pub mod sheet;
 
-use super::{Attempt, Oracle, Reading};
+use super::Oracle;
+use crate::attempt::{Attempt, Reading};
 use crate::error::{Error, Result, refuse};
+use crate::fingerprint::name_list;
 use crate::metric::Metric;
 use crate::space::{Config, Rules, Space};
 use crate::stats::median;
@@ -105,7 +107,7 @@ impl Table {
         let is_option = |column: &&Column| {
             !column.name.is_empty() && !metrics.iter().chain(&unused).any(|other| other.name == column.name)
         };
-        let (space, configs) = options::span(
+        let (space, configs) = options::space_of(
             sheet,
             &sheet.columns.iter().filter(is_option).collect_vec(),
             &mut rows,
@@ -145,7 +147,7 @@ impl Table {
     /// A hash of all that a study can see.
     pub fn identity(&self) -> String {
         let mut hasher = blake3::Hasher::new();
-        hasher.update(format!("{:?}", self.metrics.iter().map(|metric| &metric.name).collect_vec()).as_bytes());
+        hasher.update(name_list(self.metrics.iter().map(|metric| &metric.name)).as_bytes());
         hasher.update(self.metrics.iter().map(|metric| &metric.unit).join("").as_bytes());
         for (config, values) in self.values.iter().sorted_unstable_by_key(|(config, _)| *config) {
             values.iter().fold(hasher.update(config.bytes()), |hasher, value| hasher.update(&value.to_le_bytes()));

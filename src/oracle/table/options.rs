@@ -19,14 +19,14 @@ struct Feature<'s> {
 }
 
 /// The space, and the configuration of each row that the rules keep.
-pub fn span(
+pub fn space_of(
     sheet: &Sheet,
     columns: &[&Column],
     rows: &mut Vec<usize>,
     rules: &Rules,
     notes: &mut Vec<String>,
 ) -> Result<(Space, Vec<Config>)> {
-    let (mut features, mut choices, mut sums) = (Vec::new(), Vec::new(), None);
+    let (mut features, mut choices, mut row_hashes) = (Vec::new(), Vec::new(), None);
     for &column in columns {
         if is_switch(sheet, column, rows) {
             features.push(Feature { name: column.name.clone(), column, is_on: sheet.switches(column)? });
@@ -37,10 +37,10 @@ pub fn span(
         let present = texts.map(|text| &levels[text]).unique().take(MOST_CHOICES + 1).collect_vec();
         // Whether the other columns tell all rows apart.
         let redundant = || {
-            let sums = sums.get_or_insert_with(|| {
-                rows.iter().map(|&row| columns.iter().fold(0, |sum, other| sum ^ mark(other, row))).collect_vec()
+            let row_hashes = row_hashes.get_or_insert_with(|| {
+                rows.iter().map(|&row| columns.iter().fold(0, |sum, other| sum ^ cell_hash(other, row))).collect_vec()
             });
-            rows.iter().zip(&*sums).map(|(&row, sum)| sum ^ mark(column, row)).all_unique()
+            rows.iter().zip(&*row_hashes).map(|(&row, sum)| sum ^ cell_hash(column, row)).all_unique()
         };
         if is_measurement(&present, rows.len(), redundant) {
             notes.push(format!(
@@ -101,7 +101,7 @@ fn is_switch(sheet: &Sheet, column: &Column, rows: &[usize]) -> bool {
 }
 
 /// A hash of a cell, and 0 in a column that has too many values to be an option.
-fn mark(column: &Column, row: usize) -> u64 {
+fn cell_hash(column: &Column, row: usize) -> u64 {
     let hash = foldhash::quality::FixedState::default().hash_one((&column.name, column.cells[row]));
     if column.texts.len() <= MOST_CHOICES { hash } else { 0 }
 }

@@ -101,7 +101,7 @@ fn plain(cell: &str) -> &str {
 
 impl Sheet {
     pub fn read(path: &Path) -> Result<Sheet> {
-        let text = crate::text::read(path, MAX_BYTES)?;
+        let text = crate::files::read_text(path, MAX_BYTES)?;
         // An accent may be saved as part of its letter or after it.
         Sheet::parse(&if is_nfc(&text) { text } else { text.nfc().collect() })
             .map_err(|error| Error::Input(format!("{}: {error}", path.display())))
@@ -159,7 +159,7 @@ impl Sheet {
     }
 
     /// An error about one of a column's texts.
-    pub fn complain(&self, column: &Column, text: usize, problem: &str) -> Error {
+    pub fn error_at(&self, column: &Column, text: usize, problem: &str) -> Error {
         Error::Input(format!(
             "line {}, column `{}`: `{:.60}` {problem}",
             self.lines[column.first_row(text)],

@@ -1,15 +1,19 @@
 //! The page's figures.
 
 use super::plot::{Axis, Plot};
+use crate::findings::{Findings, Fitted, Verdict};
 use crate::numbers::{count, percent, quantity};
-use crate::random::stream;
+use crate::report::document::{Document, Table};
+use crate::report::study::tone;
 use crate::report::words::{change, features};
-use crate::study::best::pareto;
-use crate::study::{Findings, Fitted, Verdict};
+use crate::stats::min_max;
 use itertools::Itertools;
 use maud::{Markup, html};
 
+/// More would only hide each other, and make the page heavy.
 const MOST_DOTS: usize = 600;
+/// Enough for smooth bars, and quick to predict.
+const MOST_IN_HISTOGRAM: usize = 4096;
 
 /// A tick's label needs no trailing zeros.
 fn tick(value: f64, unit: &str) -> String {
@@ -39,7 +43,7 @@ pub fn heat_map(findings: &Findings, fitted: &Fitted) -> Option<Markup> {
                     th scope="row" { (findings.space.label(row)) }
                     @for column in &options[..index] {
                         @if let Some(effect) = pairs.iter().find(|effect| effect.options.contains(&row) && effect.options.contains(column)) {
-                            @let tone = crate::report::summary::tone(findings, fitted, effect.change).class();
+                            @let tone = tone(findings, fitted, effect.change).class();
                             td class=(tone) style={ "--heat:" (format!("{:.0}", 12.0 + 43.0 * effect.size(fitted.relative) / largest)) "%" } { (change(fitted, effect.change)) }
                         } @else { td { "·" } }
                     }
@@ -53,7 +57,7 @@ pub fn heat_map(findings: &Findings, fitted: &Fitted) -> Option<Markup> {
 pub fn forecasts(fitted: &Fitted) -> Option<Markup> {
     let points =
         fitted.forecasts.iter().rev().take(MOST_DOTS).map(|&(predicted, value)| (value, predicted)).collect_vec();
-    let (low, high) = crate::stats::min_max(points.iter().flat_map(|&(a, b)| [a, b]));
+    let (low, high) = min_max(points.iter().flat_map(|&(a, b)| [a, b]));
     let label = |value| tick(value, &fitted.metric.unit);
     let plot = (points.len() > 1).then(|| Plot {
         x: Axis::over("measured", [low, high], &label),
@@ -94,9 +98,7 @@ pub fn falling_bound(fitted: &Fitted) -> Option<Markup> {
 
 pub fn spread(findings: &Findings, fitted: &Fitted) -> Option<Markup> {
     const BINS: usize = 30;
-    let mut configs = findings.space.domain.list_or_sample(4096, &mut stream(0, "spread", 0));
-    configs.retain(|config| config.meets(&fitted.exists_when) && findings.why_uncovered(config).is_none());
-    let (values, (low, high)) = (fitted.predict(&configs), fitted.range());
+    let (values, (low, high)) = (findings.sampled_values(fitted, MOST_IN_HISTOGRAM), fitted.range());
     let (label, share) = (|value| tick(value, &fitted.metric.unit), percent);
     let x = (low < high).then(|| Axis::over(&fitted.metric.name, values.iter().copied().chain([low, high]), &label))?;
     let counts = values.iter().map(|&value| ((x.share(value) * BINS as f64) as usize).min(BINS - 1)).counts();
@@ -112,7 +114,8 @@ pub fn spread(findings: &Findings, fitted: &Fitted) -> Option<Markup> {
         @if let Some(value) = fitted.measurement(&findings.space.defaults).filter(|_| !findings.space.is_table()) { (plot.flag(value, "defaults", "doubtful", 1)) }
     };
     let source = if fitted.exhaustive { "measured" } else { "predicted" };
-    let which = if findings.space.domain.count() > 4096.0 { "a uniform sample of the" } else { "all" };
+    let which =
+        if findings.space.domain.count() > MOST_IN_HISTOGRAM as f64 { "a uniform sample of the" } else { "all" };
     Some(plot.figure("The spread", &format!("The {source} values of {which} configurations."), marks))
 }
 
@@ -120,11 +123,7 @@ pub fn trade_off(findings: &Findings) -> Option<Markup> {
     let first = findings.metrics.first()?;
     let second =
         findings.metrics.iter().find(|other| other.metric.unit != first.metric.unit).or(findings.metrics.get(1))?;
-    let points =
-        first.data.iter().filter_map(|(config, x)| Some((config, (*x, second.measurement(config)?)))).collect_vec();
-    let front = pareto(
-        &points.iter().map(|(_, (x, y))| vec![x * findings.sign(first), y * findings.sign(second)]).collect_vec(),
-    );
+    let (points, front) = first.trade_off(second);
     let (across, up) = (|value| tick(value, &first.metric.unit), |value| tick(value, &second.metric.unit));
     let x = (!points.is_empty())
         .then(|| Axis::over(&first.metric.name, points.iter().map(|(_, point)| point.0), &across))?;
@@ -141,8 +140,8 @@ pub fn trade_off(findings: &Findings) -> Option<Markup> {
             features(&findings.space, points[index].0),
         ]
     };
-    let mut list = crate::report::document::Document::default();
-    list.table(crate::report::document::Table::new(
+    let mut list = Document::default();
+    list.table(Table::new(
         &[&format!("{} ", first.metric.name), &format!("{} ", second.metric.name), "features"],
         front.iter().take(20).map(row),
     ));

@@ -4,16 +4,20 @@ mod figures;
 mod plot;
 
 use super::document::Document;
-use super::summary::{self, Length};
-use crate::study::{Findings, Fitted};
+use super::length::Length;
+use super::study;
+use crate::findings::{Findings, Fitted, Predictor};
+use crate::space::{Config, Literal, Space};
 use crate::units::in_base;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use serde_json::json;
+use serde::Serialize;
 
 /// Each model in the what-if panel adds up to a few hundred kB.
 const MOST_PREDICTED: usize = 12;
+/// With more metrics than this, each is folded away.
 const MOST_OPEN: usize = 3;
 
+/// The report as one HTML file that loads nothing, with plots and a what-if panel.
 pub fn page(findings: &Findings) -> String {
     let mut gaps = Document::default();
     super::gaps::gaps(&mut gaps, findings, Length::Full);
@@ -29,13 +33,13 @@ pub fn page(findings: &Findings) -> String {
             }
             body { main {
                 h1 { "What each feature costs" }
-                (summary::opening(findings, Length::Full).html())
+                (study::opening(findings, Length::Full).html())
                 @for fitted in &findings.metrics {
                     @if findings.metrics.len() <= MOST_OPEN {
-                        h2 { (summary::title(findings, fitted)) }
+                        h2 { (study::title(findings, fitted)) }
                         (metric(findings, fitted))
                     } @else {
-                        details { summary { (summary::title(findings, fitted)) } (metric(findings, fitted)) }
+                        details { summary { (study::title(findings, fitted)) } (metric(findings, fitted)) }
                     }
                 }
                 @if let Some(figure) = figures::trade_off(findings) { h2 { "Trade-offs" } div.figures { (figure) } }
@@ -49,8 +53,8 @@ pub fn page(findings: &Findings) -> String {
 
 fn metric(findings: &Findings, fitted: &Fitted) -> Markup {
     let (mut text, mut spectrum) = (Document::default(), Document::default());
-    summary::metric(&mut text, findings, fitted, Length::Page);
-    summary::spectrum(&mut spectrum, findings, fitted);
+    study::metric(&mut text, findings, fitted, Length::Page);
+    study::spectrum(&mut spectrum, findings, fitted);
     let all = [
         figures::spread(findings, fitted),
         figures::forecasts(fitted),
@@ -64,15 +68,45 @@ fn metric(findings: &Findings, fitted: &Fitted) -> Markup {
     }
 }
 
+/// What `what-if.js` reads.
+#[derive(Serialize)]
+struct WhatIfModel<'a> {
+    space: &'a Space,
+    any_row: bool,
+    broken: &'a [Vec<Literal>],
+    failed: Vec<&'a Config>,
+    metrics: Vec<WhatIfMetric<'a>>,
+}
+
+#[derive(Serialize)]
+struct WhatIfMetric<'a> {
+    name: &'a str,
+    /// The base unit, and how many of it the values' own unit is.
+    unit: &'a str,
+    factor: f64,
+    data: &'a [(Config, f64)],
+    predictor: &'a Predictor,
+    exists_when: &'a [Literal],
+}
+
+impl WhatIfMetric<'_> {
+    fn of(fitted: &Fitted) -> WhatIfMetric<'_> {
+        let Fitted { metric, data, predictor, exists_when, .. } = fitted;
+        let (unit, factor) = in_base(&metric.unit);
+        WhatIfMetric { name: &metric.name, unit, factor, data, predictor, exists_when }
+    }
+}
+
 fn what_if(findings: &Findings) -> Markup {
     let space = &findings.space;
-    let metric = |fitted: &Fitted| {
-        let (base, factor) = in_base(&fitted.metric.unit);
-        json!({ "name": fitted.metric.name, "unit": base, "factor": factor, "data": fitted.data, "predictor": fitted.predictor, "exists_when": fitted.exists_when })
+    let model = WhatIfModel {
+        space,
+        any_row: findings.accepts_any_row,
+        broken: &findings.broken,
+        failed: findings.failed.iter().map(|failed| &failed.config).collect(),
+        metrics: findings.metrics.iter().take(MOST_PREDICTED).map(WhatIfMetric::of).collect(),
     };
-    let metrics: Vec<_> = findings.metrics.iter().take(MOST_PREDICTED).map(metric).collect();
-    let failed: Vec<_> = findings.failed.iter().map(|failed| &failed.config).collect();
-    let study = json!({ "space": space, "any_row": findings.accepts_any_row, "broken": findings.broken, "failed": failed, "metrics": metrics });
+    let model = serde_json::to_string(&model).expect("it is plain data");
     html! {
         h2 { "What if" }
         p {
@@ -88,7 +122,7 @@ fn what_if(findings: &Findings) -> Markup {
             div #answer aria-live="polite" { dl #predictions {} p #moved {} pre #chosen tabindex="0" {} button #reset type="button" { "Reset" } }
         }
         // No name can end the element or open a comment once every `<` is an escape.
-        script #study type="application/json" { (PreEscaped(study.to_string().replace('<', "\\u003c"))) }
+        script #study type="application/json" { (PreEscaped(model.replace('<', "\\u003c"))) }
         script type="module" { (PreEscaped(include_str!("what-if.js"))) }
     }
 }

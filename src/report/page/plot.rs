@@ -107,7 +107,7 @@ impl Plot<'_> {
         let on_right = self.x.share(value) < 0.7;
         html! {
             line class=(class) x1=(x) x2=(x) y1=(y - 10.0) y2=(HEIGHT - MARGINS[3]) {}
-            text class=(class) x=(if on_right { x + 4.0 } else { x - 4.0 }) y=(y) text-anchor=(if on_right { "start" } else { "end" }) { (label) }
+            text class=(class) x=(if on_right { x + 4.0 } else { x - 4.0 }) y=(y) text-failing=(if on_right { "start" } else { "end" }) { (label) }
         }
     }
 
@@ -120,15 +120,15 @@ impl Plot<'_> {
                     @for tick in self.y.ticks() {
                         @let y = self.place((self.x.low, tick)).1;
                         line.grid x1=(MARGINS[0]) x2=(WIDTH - MARGINS[1]) y1=(y) y2=(y) {}
-                        text x=(MARGINS[0] - 8.0) y=(y + 4.0) text-anchor="end" { ((self.y.label)(tick)) }
+                        text x=(MARGINS[0] - 8.0) y=(y + 4.0) text-failing="end" { ((self.y.label)(tick)) }
                     }
                     @for tick in self.x.ticks() {
                         @let x = self.place((tick, self.y.low)).0;
                         line.grid x1=(x) x2=(x) y1=(MARGINS[2]) y2=(bottom + 4.0) {}
-                        text x=(x) y=(bottom + 18.0) text-anchor="middle" { ((self.x.label)(tick)) }
+                        text x=(x) y=(bottom + 18.0) text-failing="middle" { ((self.x.label)(tick)) }
                     }
-                    text x=(self.across(0.5)) y=(HEIGHT - 6.0) text-anchor="middle" { (self.x.title) }
-                    text transform={ "translate(12 " ((bottom + MARGINS[2]) / 2.0) ") rotate(-90)" } text-anchor="middle" { (self.y.title) }
+                    text x=(self.across(0.5)) y=(HEIGHT - 6.0) text-failing="middle" { (self.x.title) }
+                    text transform={ "translate(12 " ((bottom + MARGINS[2]) / 2.0) ") rotate(-90)" } text-failing="middle" { (self.y.title) }
                     (marks)
                 }
                 figcaption { (caption) }

@@ -1,0 +1,41 @@
+//! `report`.
+
+use super::model_flags::ModelFlags;
+use super::output::{Exit, Output};
+use crate::error::{At, Result};
+use crate::files::write_atomically;
+use crate::job::{self, Loaded};
+use crate::output_folder::PAGE;
+use crate::report::{Length, StudyReport, measurements_csv, page};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct ReportArgs {
+    #[command(flatten)]
+    model: ModelFlags,
+    /// Write the report as one HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Open the HTML report in a browser
+    #[arg(long)]
+    open: bool,
+    /// Write the measurements as CSV, which `fit` reads
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+}
+
+pub fn run(args: ReportArgs, output: &Output) -> Result<Exit> {
+    let Loaded { findings, path: model } = job::load(args.model.into())?;
+    if let Some(path) = &args.html.or(args.open.then(|| model.with_file_name(PAGE))) {
+        write_atomically(path, page(&findings).as_bytes())?;
+        output.say("Saved", &path.display().to_string());
+        if args.open {
+            opener::open_browser(path).map_err(std::io::Error::other).at(path)?;
+        }
+    }
+    if let Some(path) = &args.csv {
+        write_atomically(path, &measurements_csv(&findings))?;
+        output.say("Saved", &path.display().to_string());
+    }
+    output.show(&StudyReport { findings: &findings, length: Length::Full })
+}

@@ -1,0 +1,109 @@
+//! The lines of a ledger, as they are stored.
+
+use crate::attempt::{Failure, Reading, Stage};
+use crate::comparison::{Comparison, Pair};
+use crate::metric::Metric;
+use crate::space::{Config, Literal};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// One line of the ledger.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Protocol(Protocol),
+    Metric(Metric),
+    Plan(Plan),
+    Outcome {
+        config: Config,
+        outcome: Outcome,
+    },
+    /// A cheap check made to explain failures. It has no value and stays in the pool.
+    Probe(Probe),
+    /// Configurations with all of these literals are no longer drawn.
+    #[serde(rename = "never")]
+    Rule(Vec<Literal>),
+    /// One run of a batch that is not finished.
+    Run(Run),
+    /// These failures and rules no longer hold. The configurations are measured again, in their old places.
+    Retry {
+        configs: Vec<Config>,
+        rules: Vec<Vec<Literal>>,
+    },
+    /// What the user's check, known by a hash, said of a configuration.
+    Verified {
+        check: String,
+        config: Config,
+        passed: bool,
+    },
+    /// How a configuration compares between two revisions so far. It replaces any earlier one of the same pair.
+    Comparison(Pair, Box<Comparison>),
+    /// Shards were merged into the ledger. The run that follows is still part of their study.
+    Merged,
+    /// That run has begun.
+    Continued,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub config: Config,
+    #[serde(rename = "purpose")]
+    pub role: RunRole,
+    /// Its place in the order of the batch's runs.
+    pub moment: usize,
+    pub seconds: f64,
+    pub readings: Vec<Reading>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunRole {
+    Round,
+    Reference,
+    /// For the readings that one run settles.
+    Once,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Probe {
+    pub config: Config,
+    /// The stage that it had to get past.
+    pub stage: Stage,
+    pub passed: bool,
+}
+
+/// How values are measured, frozen after the pilot.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Protocol {
+    pub reference: Config,
+    /// Rounds for metrics that vary between runs.
+    pub rounds: usize,
+}
+
+/// A batch. It is on record before any of it is measured, so an interruption cannot change a draw.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    /// Picked on purpose: they train the model and carry no stake.
+    pub chosen: Vec<Config>,
+    /// Uniform draws from what was left, in order.
+    pub drawn: Vec<Config>,
+    /// The goal at the time, which decides the stakes.
+    pub gamma: f64,
+    pub seed: u64,
+    /// Which question of `best` it was planned for. Empty for a study.
+    pub purpose: String,
+}
+
+impl Plan {
+    pub fn configs(&self) -> impl Iterator<Item = &Config> {
+        self.chosen.iter().chain(&self.drawn)
+    }
+}
+
+/// What measuring a configuration gave.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Measured { values: BTreeMap<String, f64>, identity: Option<String> },
+    Failed(Failure),
+}

@@ -1,0 +1,72 @@
+//! One metric's runs in a batch, corrected for drift by the reference runs around them.
+
+use crate::space::Config;
+use crate::stats::{mean, median, quantile};
+use itertools::Itertools;
+use std::collections::BTreeMap;
+
+/// One metric's runs, each with its place in time.
+pub struct Series {
+    pub name: String,
+    pub unit: String,
+    reference: Vec<(usize, f64)>,
+    runs: BTreeMap<Config, Vec<(usize, f64)>>,
+}
+
+impl Series {
+    pub fn new(name: &str, unit: &str) -> Series {
+        Series { name: name.into(), unit: unit.into(), reference: vec![], runs: BTreeMap::new() }
+    }
+
+    pub fn add_reference_run(&mut self, moment: usize, value: f64) {
+        self.reference.push((moment, value));
+    }
+
+    pub fn add_run(&mut self, config: &Config, moment: usize, value: f64) {
+        self.runs.entry(config.clone()).or_default().push((moment, value));
+    }
+
+    pub fn varies(&self) -> bool {
+        self.runs.values().chain([&self.reference]).any(|runs| !runs.iter().map(|(_, value)| value).all_equal())
+    }
+
+    pub fn baseline(&self) -> Option<f64> {
+        (!self.reference.is_empty()).then(|| median(self.reference.iter().map(|(_, value)| *value)))
+    }
+
+    /// The reference's value at a moment, interpolated between its runs.
+    fn level(&self, moment: usize) -> Option<f64> {
+        let next = self.reference.partition_point(|(other, _)| *other < moment);
+        let ((start, before), (end, after)) = (*self.reference.get(next.checked_sub(1)?)?, *self.reference.get(next)?);
+        Some(before + (after - before) * (moment - start) as f64 / (end - start) as f64)
+    }
+
+    /// Each configuration's runs, as they would have been had the reference stayed at `baseline`.
+    pub fn corrected(&self, baseline: Option<f64>) -> Vec<(Config, Vec<f64>)> {
+        // A reference that reaches zero says nothing about the machine's speed.
+        let positive = self.reference.iter().all(|(_, value)| *value > 0.0);
+        let baseline = baseline.filter(|&baseline| baseline > 0.0 && positive);
+        let correct = |&(moment, value): &(usize, f64)| {
+            baseline.zip(self.level(moment)).map_or(value, |(baseline, level)| value * (baseline / level))
+        };
+        self.runs.iter().map(|(config, runs)| (config.clone(), runs.iter().map(correct).collect())).collect()
+    }
+
+    /// The standard error of a median of `rounds` corrected runs, for a typical configuration.
+    pub fn standard_error(&self, rounds: usize) -> f64 {
+        /// For normal noise: the upper quartile of |a − b| in deviations, and a median's error over a mean's.
+        const QUARTILE: f64 = 1.627;
+        const MEDIAN_COST: f64 = 1.253;
+        let corrected = self.corrected(self.baseline());
+        let gaps: Vec<f64> = corrected
+            .iter()
+            .flat_map(|(_, runs)| runs.iter().array_combinations().map(|[a, b]| (a - b).abs()))
+            .collect();
+        if gaps.is_empty() {
+            return 0.0;
+        }
+        // The quartile ignores stalls, but is zero for values that only now and then step, such as memory.
+        let quartile = quantile(gaps.iter().copied(), 0.75) / QUARTILE;
+        MEDIAN_COST * if quartile > 0.0 { quartile } else { mean(gaps) } / (rounds as f64).sqrt()
+    }
+}

@@ -1,0 +1,132 @@
+//! Built configurations, kept so that they can run in any order and in later studies.
+
+use crate::attempt::Reading;
+use crate::error::{At, Result};
+use crate::files::{copy_with_age, disk_use, write_atomically};
+use crate::fingerprint::short_hash;
+use crate::oracle::harness::UsedHarness;
+use crate::oracle::inputs::{Inputs, Role, Snapshot};
+use crate::oracle::process::Invocation;
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// Its number is the version of [`Built`]. A build with another is not found, and so is made again.
+const INDEX: &str = "built-2.json";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Built {
+    pub readings: Vec<Reading>,
+    /// As Cargo would run it, without the user's runner and arguments. A library has none.
+    pub invocation: Option<Invocation>,
+    pub harness: UsedHarness,
+    /// Equal for programs that behave alike beside the same files.
+    pub identity: Option<String>,
+    /// Each kept file, and where the program expects it.
+    pub files: Vec<(PathBuf, PathBuf)>,
+    /// Build script outputs, which the program may read.
+    pub folders: Vec<PathBuf>,
+}
+
+pub fn is_shared_library(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with(".so") || name.contains(".so.") || name.ends_with(".dylib")
+}
+
+impl Built {
+    /// Puts the files back where Cargo had them.
+    pub fn restore(&self) -> Result<()> {
+        for (cached, place) in &self.files {
+            let _ = fs::remove_file(place);
+            fs::create_dir_all(place.with_file_name("")).at(place)?;
+            // A build script may overwrite its library in place, which would go through a link.
+            if is_shared_library(place) { copy_with_age(cached, place) } else { fs::hard_link(cached, place) }
+                .at(place)?;
+        }
+        Ok(())
+    }
+}
+
+/// The builds of one state of the inputs, for any target, metric or question.
+pub struct BuildCache {
+    dir: PathBuf,
+    inputs: Inputs,
+    /// All that decides a build besides the inputs and the features.
+    build_key: String,
+}
+
+impl BuildCache {
+    /// Drops the builds in `dir` if anything that they read has changed.
+    pub fn open(dir: &Path, inputs: Inputs, build_key: String) -> Result<BuildCache> {
+        let cache = BuildCache { dir: dir.into(), inputs, build_key };
+        let recorded = fs::read(cache.record()).ok().and_then(|json| serde_json::from_slice::<Snapshot>(&json).ok());
+        let holds = |snapshot: &Snapshot| {
+            !cache.inputs.differences(snapshot).iter().any(|difference| difference.role.affects_builds())
+        };
+        match recorded.filter(holds) {
+            Some(snapshot) => cache.inputs.adopt(&snapshot),
+            None if dir.exists() => fs::remove_dir_all(dir).at(dir)?,
+            None => {}
+        }
+        fs::create_dir_all(dir).at(dir)?;
+        cache.record_inputs().map(|()| cache)
+    }
+
+    fn record(&self) -> PathBuf {
+        self.dir.with_extension("json")
+    }
+
+    /// Notes what the builds have read so far.
+    pub fn record_inputs(&self) -> Result<()> {
+        let snapshot = self.inputs.snapshot().filtered(|_, role| role != Role::Argument);
+        write_atomically(&self.record(), &serde_json::to_vec(&snapshot).at(self.record())?)
+    }
+
+    fn slot(&self, features: &[String]) -> PathBuf {
+        self.dir.join(short_hash(format!("{} {}", self.build_key, features.join(",")).as_bytes()))
+    }
+
+    pub fn get(&self, features: &[String]) -> Option<Built> {
+        let built: Built = serde_json::from_slice(&fs::read(self.slot(features).join(INDEX)).ok()?).ok()?;
+        built
+            .folders
+            .iter()
+            .chain(built.files.iter().map(|(cached, _)| cached))
+            .all(|path| path.exists())
+            .then_some(built)
+    }
+
+    /// Keeps a build with copies of `files`. One whose inputs were touched meanwhile cannot be found again.
+    pub fn put(&self, features: &[String], mut built: Built, files: Vec<PathBuf>) -> Result<Built> {
+        let slot = self.slot(features);
+        let _ = fs::remove_dir_all(&slot);
+        fs::create_dir_all(&slot).at(&slot)?;
+        for (index, place) in files.into_iter().enumerate() {
+            let cached = slot.join(index.to_string());
+            copy_with_age(&place, &cached).at(&cached)?;
+            built.files.push((cached, place));
+        }
+        if !self.inputs.is_touched() {
+            fs::write(slot.join(INDEX), serde_json::to_vec(&built).at(&slot)?).at(&slot)?;
+        }
+        Ok(built)
+    }
+
+    /// Drops the oldest builds, but for those of `in_use`, until the rest fit in `cap` bytes.
+    pub fn trim(&self, cap: u64, in_use: &[Vec<String>]) -> Result<()> {
+        let in_use: Vec<PathBuf> = in_use.iter().map(|features| self.slot(features)).collect();
+        let mut slots: Vec<_> =
+            fs::read_dir(&self.dir).at(&self.dir)?.flatten().filter(|slot| !in_use.contains(&slot.path())).collect();
+        slots.sort_by_cached_key(|slot| {
+            std::cmp::Reverse(slot.metadata().and_then(|metadata| metadata.modified()).ok())
+        });
+        let mut total = 0;
+        for slot in slots {
+            total += disk_use(&slot.path());
+            if total > cap {
+                fs::remove_dir_all(slot.path()).at(slot.path())?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! An oracle whose results count only if no input was written while they were made.
+
+use super::Oracle;
+use crate::attempt::{Attempt, Prepared, Reading, Stage};
+use crate::error::Result;
+use crate::oracle::inputs::Inputs;
+use crate::space::Config;
+use std::time::Instant;
+
+/// A file that is written in a step and in this many repeats of it is the subject's own output.
+/// An edit and its undoing write it twice, so one repeat would not do.
+const REPEATS: usize = 2;
+
+pub struct Guarded<O> {
+    oracle: O,
+    inputs: Inputs,
+    /// The configurations that are ready, with the one that ran last at the end.
+    ready: Vec<Config>,
+    has_run: bool,
+}
+
+impl<O: Oracle> Guarded<O> {
+    pub fn new(oracle: O, inputs: Inputs) -> Self {
+        Guarded { oracle, inputs, ready: vec![], has_run: false }
+    }
+
+    /// Takes a step until nothing disturbs it. `step` is told whether it is a repeat.
+    fn undisturbed<T>(&mut self, mut step: impl FnMut(&mut O, bool) -> Result<T>) -> Result<T> {
+        let mut result = step(&mut self.oracle, false)?;
+        let mut last = self.inputs.take_touched();
+        while !last.is_empty() {
+            let (mut ever, mut always) = (last.clone(), last.clone());
+            for _ in 0..REPEATS {
+                self.inputs.refuse_edits(&last, false)?;
+                result = step(&mut self.oracle, true)?;
+                last = self.inputs.take_touched();
+                always.retain(|path| last.contains(path));
+                ever.extend(last.iter().cloned());
+                if last.is_empty() {
+                    break;
+                }
+            }
+            self.inputs.add_outputs(&always);
+            self.inputs.refuse_edits(&ever, true)?;
+        }
+        Ok(result)
+    }
+
+    fn run_with(
+        &mut self,
+        config: &Config,
+        run: fn(&mut O, &Config) -> Result<Attempt<Vec<Reading>>>,
+    ) -> Result<Attempt<Vec<Reading>>> {
+        // A setup, `make` or a cache may write only after another configuration has run.
+        let other = self.ready.iter().rfind(|other| *other != config).cloned();
+        self.ready.sort_by_key(|other| other == config);
+        self.undisturbed(|oracle, is_repeat| {
+            if let Some(other) = other.as_ref().filter(|_| is_repeat) {
+                let _ = run(oracle, other)?;
+            }
+            run(oracle, config)
+        })
+    }
+}
+
+impl<O: Oracle> Oracle for Guarded<O> {
+    fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+        let attempt = self.run_with(config, O::run)?;
+        // Most outputs appear in the first run, and a study that is killed has no later chance to note them.
+        if !std::mem::replace(&mut self.has_run, true) {
+            self.inputs.add_new_files()?;
+        }
+        Ok(attempt)
+    }
+
+    fn run_once(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+        self.run_with(config, O::run_once)
+    }
+
+    fn prepare(&mut self, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
+        let attempts = self.undisturbed(|oracle, _| oracle.prepare(configs))?;
+        let ready = configs.iter().zip(&attempts).filter(|(_, attempt)| attempt.is_ok());
+        self.ready = ready.map(|(config, _)| config.clone()).collect();
+        Ok(attempts)
+    }
+
+    fn passes(&mut self, config: &Config, stage: Stage) -> Result<bool> {
+        if stage > Stage::Compile {
+            return Ok(super::attempt_in_full(self, config, stage)?.is_ok());
+        }
+        self.ready.clear();
+        self.undisturbed(|oracle, _| oracle.passes(config, stage))
+    }
+
+    fn set_deadline(&mut self, deadline: Option<Instant>) {
+        self.oracle.set_deadline(deadline);
+    }
+
+    fn is_built(&self, config: &Config) -> bool {
+        self.oracle.is_built(config)
+    }
+
+    fn builds(&self) -> usize {
+        self.oracle.builds()
+    }
+}

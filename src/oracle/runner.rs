@@ -1,0 +1,187 @@
+//! Runs a program once and reads the wanted metrics from it, whether Cargo built it or the user named it.
+
+use super::harness::{Program, UsedHarness, without_threads};
+use super::process::{Finished, Invocation, RunOptions};
+use super::{RequestedMetrics, instructions, reported};
+use crate::attempt::{Attempt, MAX_METRICS, Reading, Stage};
+use crate::error::{At, Result, refuse, unknown};
+use crate::metric::{Kind, Source};
+use indexmap::IndexSet;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+/// The timeout until one run has finished. After that it is `TIMEOUT_FACTOR` times that run, and at least `SHORTEST_TIMEOUT`.
+const FIRST_TIMEOUT: Duration = Duration::from_secs(1800);
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(30);
+const TIMEOUT_FACTOR: u32 = 100;
+
+pub struct Runner {
+    pub requested: RequestedMetrics,
+    /// What the user passes to the program.
+    arguments: Vec<String>,
+    timeout: Option<Duration>,
+    pub deadline: Option<Instant>,
+    /// The names of the program's own numbers that some run has given.
+    seen: IndexSet<String>,
+}
+
+impl Runner {
+    pub fn new(requested: RequestedMetrics, arguments: Vec<String>, timeout: Option<Duration>) -> Self {
+        Runner { requested, arguments, timeout, deadline: None, seen: IndexSet::new() }
+    }
+
+    fn program<'a>(&'a self, invocation: &'a Invocation) -> Program<'a> {
+        let timeout = Some(self.timeout.unwrap_or(FIRST_TIMEOUT));
+        let options = RunOptions { timeout, deadline: self.deadline, count_instructions: false };
+        Program { invocation, arguments: &self.arguments, filter: self.requested.benchmarks(), options }
+    }
+
+    /// The metrics that are taken once for a configuration.
+    pub fn once(&self, invocation: &Invocation, harness: &UsedHarness) -> Result<Attempt<Vec<Reading>>> {
+        if !self.requested.has(Kind::Instructions) || harness.counts_instructions() {
+            return Ok(Ok(vec![]));
+        }
+        let program = self.program(invocation);
+        let scratch = tempfile::tempdir().at("the temporary folder")?;
+        let invocation = harness.single_pass(&program, Kind::Instructions.name(), scratch.path())?;
+        Ok(instructions::count(&invocation, program.options)?.map(|reading| vec![reading]))
+    }
+
+    pub fn run(&mut self, invocation: &Invocation, harness: &UsedHarness) -> Result<Attempt<Vec<Reading>>> {
+        let counted_by_harness = harness.counts_instructions() && self.requested.has(Kind::Instructions);
+        let (mut readings, mut whole_run) = (Vec::new(), None);
+        if self.requested.default
+            || counted_by_harness
+            || self.requested.timed().any(|name| Kind::named(name) != Kind::Memory)
+        {
+            match self.measure(invocation, harness, counted_by_harness)? {
+                Ok((finished, found)) => (readings, whole_run) = (found, Some(finished)),
+                Err(failure) => return Ok(Err(failure)),
+            }
+        }
+        if self.requested.has(Kind::Memory) && !readings.iter().any(|reading| reading.name == Kind::Memory.name()) {
+            // A harness keeps samples in proportion to the speed, so its memory is taken from a single pass.
+            let program = self.program(invocation);
+            let finished = match whole_run.filter(|_| *harness == UsedHarness::None) {
+                Some(finished) => Ok(finished),
+                None => {
+                    let scratch = tempfile::tempdir().at("the temporary folder")?;
+                    harness
+                        .single_pass(&program, Kind::Memory.name(), scratch.path())?
+                        .run(program.options)?
+                        .succeeded()
+                }
+            };
+            match finished {
+                Ok(finished) => readings.push(Reading::new(
+                    Kind::Memory.name(),
+                    Kind::Memory.unit(),
+                    finished.usage.peak_bytes as f64,
+                )),
+                Err(failure) => return Ok(Err(failure)),
+            }
+        }
+        Ok(Ok(readings))
+    }
+
+    fn measure(
+        &mut self,
+        invocation: &Invocation,
+        harness: &UsedHarness,
+        all_benchmarks: bool,
+    ) -> Result<Attempt<(Finished, Vec<Reading>)>> {
+        let measured = harness.measure(&self.program(invocation))?.and_then(|(finished, benchmarks)| {
+            let reported = reported::parse(&finished.stdout).map_err(|reason| finished.failure(Stage::Run, reason))?;
+            Ok((finished, reported, benchmarks))
+        });
+        let has_numbers =
+            measured.as_ref().is_ok_and(|(_, reported, benchmarks)| reported.len() + benchmarks.len() > 0);
+        if let UsedHarness::Unreadable(name) = harness
+            && !has_numbers
+            && self.seen.is_empty()
+        {
+            refuse!(
+                "this bench uses the harness `{name}`, whose results cannot be read, and how long a harness runs says \
+                 nothing about the code; use Criterion, Divan, libtest or Gungraun, or print `fourier: NAME=NUMBER`"
+            );
+        }
+        let (finished, mut reported, mut benchmarks) = match measured {
+            Ok(measured) => measured,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        self.timeout.get_or_insert((finished.usage.wall * TIMEOUT_FACTOR).max(SHORTEST_TIMEOUT));
+        if reported.len() + benchmarks.len() > MAX_METRICS {
+            refuse!("one run gave more metrics than the limit of {MAX_METRICS}");
+        }
+        self.name_apart(&mut reported, &mut benchmarks);
+        self.check_names(reported.iter().chain(&benchmarks))?;
+        // A harness's running time says nothing.
+        let wall = (*harness == UsedHarness::None && benchmarks.is_empty()).then_some(finished.usage.wall);
+        let readings = self.select(reported, benchmarks, wall, all_benchmarks);
+        if readings.is_empty() {
+            let filter = self.requested.filter.as_ref().map(|filter| format!(" that matches the filter `{filter}`"));
+            let reason = format!("it exited with 0, but gave no result{}", filter.unwrap_or_default());
+            return Ok(Err(finished.failure(Stage::Run, reason)));
+        }
+        Ok(Ok((finished, readings)))
+    }
+
+    /// Numbers each result whose name another has, or a metric that we take ourselves, so that none hides another.
+    fn name_apart(&self, reported: &mut [Reading], benchmarks: &mut [Reading]) {
+        // An executable's size is always recorded.
+        let is_ours = |kind: &&Kind| {
+            self.requested.source(**kind) != Source::Rounds && (self.requested.has(**kind) || **kind == Kind::Size)
+        };
+        let mut uses: HashMap<String, usize> =
+            Kind::BUILT_IN.iter().filter(is_ours).map(|kind| (kind.name().to_owned(), 1)).collect();
+        let mut rename = |reading: &mut Reading, at_least: usize| {
+            let count = uses.entry(reading.name.clone()).or_default();
+            *count = at_least.max(*count + 1);
+            if *count > 1 {
+                reading.name = format!("{} #{count}", reading.name);
+            }
+        };
+        // A program may report its memory in our place, but a benchmark of that name is a time.
+        reported.iter_mut().for_each(|reading| rename(reading, 1));
+        for reading in benchmarks {
+            let is_built_in = !matches!(Kind::named(&reading.name), Kind::Time | Kind::Other);
+            rename(reading, if is_built_in { 2 } else { 1 });
+        }
+    }
+
+    /// Refuses at the first run if it gives numbers, and none of those that were named.
+    fn check_names<'a>(&mut self, given: impl Iterator<Item = &'a Reading>) -> Result<()> {
+        let is_first = self.seen.is_empty();
+        self.seen.extend(given.map(|reading| reading.name.clone()));
+        let known = || self.seen.iter().map(String::as_str).chain(Kind::BUILT_IN.iter().map(|kind| kind.name()));
+        let is_unknown = |name: &String| !known().any(|other| other == name);
+        match self.requested.timed().next() {
+            Some(name) if is_first && !self.seen.is_empty() && self.requested.timed().all(is_unknown) => {
+                Err(unknown("metric", name, known()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn select(
+        &self,
+        mut reported: Vec<Reading>,
+        mut benchmarks: Vec<Reading>,
+        wall: Option<Duration>,
+        all_benchmarks: bool,
+    ) -> Vec<Reading> {
+        let (requested, time) = (&self.requested, Kind::Time.name());
+        // Once a program has reported metrics, a run that reports none has failed; its wall time is no substitute.
+        let is_default = requested.default && self.seen.is_empty() && requested.filter.is_none();
+        let wall = wall.filter(|_| (requested.has(Kind::Time) || is_default) && !self.seen.contains(time));
+        let matches = |reading: &Reading| {
+            let names = [&*reading.name, without_threads(&reading.name)];
+            requested.filter.as_ref().is_none_or(|filter| names.iter().any(|name| filter.is_match(name)))
+        };
+        reported.retain(|reading| requested.is_named(&reading.name) || requested.default && matches(reading));
+        let takes_all = requested.default || requested.has(Kind::Time) || all_benchmarks;
+        benchmarks.retain(|reading| requested.is_named(&reading.name) || takes_all && matches(reading));
+        let wall = wall.map(|wall| Reading::new(time, Kind::Time.unit(), wall.as_nanos() as f64));
+        reported.into_iter().chain(benchmarks).chain(wall).collect()
+    }
+}
