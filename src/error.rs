@@ -20,7 +20,8 @@ pub enum Error {
     Interrupted,
     /// The time limit passed in the middle of a measurement.
     #[error(
-        "the time limit came before there was a result to show; what was measured is kept, and the same command goes on from there"
+        "the time limit came before there was a result to show; what was measured is kept, and the same command goes \
+         on from there"
     )]
     OutOfTime,
 }

@@ -68,6 +68,7 @@ impl Fitted {
 
     /// The most accurate model of `data`, with forecasts by cross-validation.
     pub fn estimated(width: usize, data: Vec<(Config, f64)>, metric: Metric) -> Option<Fitted> {
+        /// More would train on nearly the same rows, at the cost of a fit each.
         const FOLDS: usize = 10;
         /// Folds are run until they have held out this many rows.
         const ENOUGH: usize = 150;
@@ -112,6 +113,12 @@ impl Fitted {
     /// The least and the greatest value measured.
     pub fn range(&self) -> (f64, f64) {
         min_max(self.data.iter().map(|(_, value)| *value))
+    }
+
+    /// Whether the values lie so close together that the noise floor stands for their spread.
+    pub(crate) fn is_under_noise_floor(&self) -> bool {
+        let (low, high) = self.range();
+        self.metric.floor() > high - low
     }
 
     /// The mean error of the later forecasts, and their number: relative where effects are, and else in the unit.

@@ -110,7 +110,7 @@ impl StoredSubject {
         let reopened = session.retry_failures()?;
         if reopened > 0 {
             self.observer
-                .note(format!("{} that failed earlier will be measured again", counted(reopened, "feature set")));
+                .note(format!("{} that failed earlier will be measured again", counted(reopened, "configuration")));
         }
         Ok(())
     }

@@ -69,7 +69,8 @@ pub fn study_shard(StudyOptions { settings, paper }: StudyOptions, share: Share,
     let effort = &stored.subject.settings.effort;
     let (Some(draws), None) = (effort.budget.filter(|draws| draws.get() <= MOST_SHARED_DRAWS), paper) else {
         refuse!(
-            "--shard needs --budget, the draws of all shards together (at most {MOST_SHARED_DRAWS}), and the default algorithm"
+            "--shard needs --budget, the draws of all shards together (at most {MOST_SHARED_DRAWS}), and the default \
+             algorithm"
         );
     };
     let (seed, gamma) = (effort.seed.unwrap_or(0), effort.goal()?.gamma);

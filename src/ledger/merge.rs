@@ -64,7 +64,8 @@ pub fn absorb(merged: &mut Vec<Record>, shard: &[Record]) -> Result<()> {
     let (ours, theirs) = (Contents::of(merged), Contents::of(shard));
     if ours.reference.zip(theirs.reference).is_some_and(|(ours, theirs)| ours != theirs) {
         refuse!(
-            "the shards have different reference configurations, so one failed on only some machines; their speeds cannot be compared"
+            "the shards have different reference configurations, so one failed on only some machines; their speeds \
+             cannot be compared"
         );
     }
     let mut factors: HashMap<&String, f64> = HashMap::new();

@@ -144,7 +144,7 @@ impl<'a> Session<'a> {
             let (config, failure) = self.ledger.failures().next().expect("there is a failure");
             let features = self.space.names(config).join(",");
             return Err(Error::Unmeasurable(format!(
-                "none of the {failures} feature sets tried works; the first, [{features}]: {}",
+                "none of the {failures} configurations tried works; the first, [{features}]: {}",
                 failure.reason
             )));
         }

@@ -25,23 +25,23 @@ impl<O: Oracle> Guarded<O> {
     }
 
     /// Takes a step until nothing disturbs it. `step` is told whether it is a repeat.
-    fn undisturbed<T>(&mut self, mut step: impl FnMut(&mut O, bool) -> Result<T>) -> Result<T> {
+    fn until_no_input_is_written<T>(&mut self, mut step: impl FnMut(&mut O, bool) -> Result<T>) -> Result<T> {
         let mut result = step(&mut self.oracle, false)?;
-        let mut last = self.inputs.take_touched();
-        while !last.is_empty() {
-            let (mut ever, mut always) = (last.clone(), last.clone());
+        let mut last_written = self.inputs.take_touched();
+        while !last_written.is_empty() {
+            let (mut ever_written, mut always_written) = (last_written.clone(), last_written.clone());
             for _ in 0..REPEATS {
-                self.inputs.refuse_edits(&last, false)?;
+                self.inputs.refuse_edits(&last_written, false)?;
                 result = step(&mut self.oracle, true)?;
-                last = self.inputs.take_touched();
-                always.retain(|path| last.contains(path));
-                ever.extend(last.iter().cloned());
-                if last.is_empty() {
+                last_written = self.inputs.take_touched();
+                always_written.retain(|path| last_written.contains(path));
+                ever_written.extend(last_written.iter().cloned());
+                if last_written.is_empty() {
                     break;
                 }
             }
-            self.inputs.add_outputs(&always);
-            self.inputs.refuse_edits(&ever, true)?;
+            self.inputs.add_outputs(&always_written);
+            self.inputs.refuse_edits(&ever_written, true)?;
         }
         Ok(result)
     }
@@ -54,7 +54,7 @@ impl<O: Oracle> Guarded<O> {
         // A setup, `make` or a cache may write only after another configuration has run.
         let other = self.ready.iter().rfind(|other| *other != config).cloned();
         self.ready.sort_by_key(|other| other == config);
-        self.undisturbed(|oracle, is_repeat| {
+        self.until_no_input_is_written(|oracle, is_repeat| {
             if let Some(other) = other.as_ref().filter(|_| is_repeat) {
                 let _ = run(oracle, other)?;
             }
@@ -78,7 +78,7 @@ impl<O: Oracle> Oracle for Guarded<O> {
     }
 
     fn prepare(&mut self, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
-        let attempts = self.undisturbed(|oracle, _| oracle.prepare(configs))?;
+        let attempts = self.until_no_input_is_written(|oracle, _| oracle.prepare(configs))?;
         let ready = configs.iter().zip(&attempts).filter(|(_, attempt)| attempt.is_ok());
         self.ready = ready.map(|(config, _)| config.clone()).collect();
         Ok(attempts)
@@ -89,7 +89,7 @@ impl<O: Oracle> Oracle for Guarded<O> {
             return Ok(super::attempt_in_full(self, config, stage)?.is_ok());
         }
         self.ready.clear();
-        self.undisturbed(|oracle, _| oracle.passes(config, stage))
+        self.until_no_input_is_written(|oracle, _| oracle.passes(config, stage))
     }
 
     fn set_deadline(&mut self, deadline: Option<Instant>) {

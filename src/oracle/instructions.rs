@@ -51,7 +51,8 @@ fn with_valgrind(invocation: &Invocation, options: RunOptions) -> Result<Attempt
         .run(RunOptions { timeout: options.timeout.map(|timeout| timeout.saturating_mul(SLOWDOWN)), ..options })
         .map_err(|error| match error {
             Error::Unmeasurable(_) => Error::Unmeasurable(
-                "`instructions` needs Valgrind, or hardware counters on a processor with one kind of core; install valgrind"
+                "`instructions` needs Valgrind, or hardware counters on a processor with one kind of core; install \
+                 valgrind"
                     .into(),
             ),
             other => other,

@@ -83,7 +83,8 @@ fn how_sure(answer: &Answer) -> &'static str {
     match (answer.exhaustive, answer.limit) {
         _ if answer.proven => "Every set that could win was measured.",
         (true, None | Some(Limit::Budget)) => {
-            "Every set was measured, but for those that failed or seemed sure to, so little but noise could hide a better one."
+            "Every set was measured, but for those that failed or seemed sure to, so little but noise could hide a \
+             better one."
         }
         (_, None) => "It is not proven to be the optimum; the search stopped because more builds were unlikely to pay.",
         (_, Some(Limit::Budget)) => {
@@ -130,7 +131,7 @@ fn against_defaults(out: &mut Document, space: &Space, winner: &Winner, unit: &s
     if winner.ties > 0 {
         out.text(format!(
             "It ties with {}, and is the nearest of them to the defaults.",
-            counted(winner.ties, "other set")
+            counted(winner.ties, "other configuration")
         ));
     }
     if !winner.slower.is_empty() {

@@ -63,6 +63,54 @@ impl CheckReport<'_> {
         }
     }
 
+    fn regressions(&self, out: &mut Document) {
+        let result = &self.check.result;
+        for regression in &result.regressions {
+            out.lead(Tone::Bad, "Regressed:", format!("{}.", self.sentence(regression)));
+            let set = features(&self.check.spaces[1], &regression.pair[1]);
+            out.text(match &regression.when {
+                None => "Confirmed, but flipping single features did not show which is to blame. To see it:".into(),
+                Some(when) if when.is_empty() => format!("Confirmed with [{set}]. To see it:"),
+                Some(_) => format!("Confirmed with [{set}], and by flipping each feature named. To see it:"),
+            });
+            out.code(self.reproduce(regression));
+        }
+        if let Some(when) =
+            result.regressions.first().and_then(|first| first.when.as_ref()).filter(|when| !when.is_empty())
+        {
+            out.text("If it is intended, accept it in fourier.toml:");
+            out.code(format!("accept = {}", toml::Value::from(vec![self.check.spaces[0].rule_text(when)])));
+        }
+    }
+
+    /// What only one revision has, and what else the user should know was left out.
+    fn differences(&self, out: &mut Document) {
+        let result = &self.check.result;
+        if result.absent > 0.0 {
+            let share = percent(result.absent);
+            out.lead(
+                Tone::Doubtful,
+                "Not checked:",
+                format!("about {share} of the base's configurations, which the new revision does not have."),
+            );
+        }
+        let ([removed, added], [gone, new]) = (self.check.unmatched_features(), result.unmatched().map(Vec::from_iter));
+        if !removed.is_empty() && !self.check.spaces[0].is_table() {
+            out.lead(Tone::Doubtful, "Not checked:", "sets with a feature that was removed, other than the defaults.");
+        }
+        let lists = [
+            ("Accepted, and not checked:", self.check.accepted.iter().collect()),
+            ("Not in git, so both sides had them:", self.check.untracked.iter().collect()),
+            ("Features added:", added),
+            ("Features removed:", removed),
+            ("Benchmarks added:", new),
+            ("Benchmarks removed:", gone),
+        ];
+        for (lead, names) in lists.into_iter().filter(|(_, names)| !names.is_empty()) {
+            out.lead(Tone::Plain, lead, some_of(names.into_iter().cloned(), 20));
+        }
+    }
+
     /// What does not work on the base, and why.
     fn unchecked(&self, out: &mut Document) {
         let (space, result) = (&self.check.spaces[0], &self.check.result);
@@ -83,7 +131,7 @@ impl CheckReport<'_> {
         if let Some((config, failure)) = others.first() {
             let text = format!(
                 "{} that failed on the base, such as [{}]: {}.",
-                counted(others.len(), "set"),
+                counted(others.len(), "configuration"),
                 features(space, config),
                 failure.reason
             );
@@ -126,7 +174,8 @@ impl CheckReport<'_> {
             }
             Some(Limit::Budget) => format!("The budget ran out at {short}. Raise --budget or --share."),
             None => format!(
-                "Noise left {} too near the threshold to call. Use a quieter machine, --metric instructions or a higher --threshold. {}",
+                "Noise left {} too near the threshold to call. Use a quieter machine, --metric instructions or a \
+                 higher --threshold. {}",
                 counted(unsettled, "configuration"),
                 if self
                     .check
@@ -195,46 +244,9 @@ impl Report for CheckReport<'_> {
             GateVerdict::Inconclusive => out.lead(Tone::Doubtful, "Inconclusive.", self.why_inconclusive()),
             GateVerdict::Regressed => {}
         }
-        for regression in &result.regressions {
-            out.lead(Tone::Bad, "Regressed:", format!("{}.", self.sentence(regression)));
-            let set = features(&self.check.spaces[1], &regression.pair[1]);
-            out.text(match &regression.when {
-                None => "Confirmed, but flipping single features did not show which is to blame. To see it:".into(),
-                Some(when) if when.is_empty() => format!("Confirmed with [{set}]. To see it:"),
-                Some(_) => format!("Confirmed with [{set}], and by flipping each feature named. To see it:"),
-            });
-            out.code(self.reproduce(regression));
-        }
-        if let Some(when) =
-            result.regressions.first().and_then(|first| first.when.as_ref()).filter(|when| !when.is_empty())
-        {
-            out.text("If it is intended, accept it in fourier.toml:");
-            out.code(format!("accept = {}", toml::Value::from(vec![self.check.spaces[0].rule_text(when)])));
-        }
+        self.regressions(&mut out);
         self.unchecked(&mut out);
-        if result.absent > 0.0 {
-            let share = percent(result.absent);
-            out.lead(
-                Tone::Doubtful,
-                "Not checked:",
-                format!("about {share} of the base's configurations, which the new revision does not have."),
-            );
-        }
-        let ([removed, added], [gone, new]) = (self.check.unmatched_features(), result.unmatched().map(Vec::from_iter));
-        if !removed.is_empty() && !self.check.spaces[0].is_table() {
-            out.lead(Tone::Doubtful, "Not checked:", "sets with a feature that was removed, other than the defaults.");
-        }
-        let lists = [
-            ("Accepted, and not checked:", self.check.accepted.iter().collect()),
-            ("Not in git, so both sides had them:", self.check.untracked.iter().collect()),
-            ("Features added:", added),
-            ("Features removed:", removed),
-            ("Benchmarks added:", new),
-            ("Benchmarks removed:", gone),
-        ];
-        for (lead, names) in lists.into_iter().filter(|(_, names)| !names.is_empty()) {
-            out.lead(Tone::Plain, lead, some_of(names.into_iter().cloned(), 20));
-        }
+        self.differences(&mut out);
         out
     }
 }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 use unicode_width::UnicodeWidthStr;
 
+/// In characters: of a line of text, and of the longest bar.
 const WIDTH: usize = 100;
 const BAR: usize = 12;
 
@@ -63,11 +64,11 @@ pub fn printable(text: &str) -> String {
 
 /// The same for text of several lines.
 pub fn printable_lines(text: &str) -> String {
-    text.lines().map(|line| inert(&printable(line))).join("\n")
+    text.lines().map(|line| not_a_command(&printable(line))).join("\n")
 }
 
 /// Keeps a line from being read as a GitHub workflow command.
-fn inert(line: &str) -> String {
+fn not_a_command(line: &str) -> String {
     if line.trim_start().starts_with("::") { line.replacen("::", "'::", 1) } else { line.to_owned() }
 }
 
@@ -120,7 +121,7 @@ impl Document {
                 out.push('\n');
             }
             out += &match block {
-                Block::Heading(text) => format!("{bold}{}{bold:#}\n", inert(&printable(text))),
+                Block::Heading(text) => format!("{bold}{}{bold:#}\n", not_a_command(&printable(text))),
                 Block::Text(tone, lead, text) => {
                     let (style, lead) = (tone.style().bold(), printable(lead));
                     let whole = if lead.is_empty() {
@@ -132,9 +133,11 @@ impl Document {
                         .subsequent_indent("  ")
                         .break_words(false)
                         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-                    textwrap::wrap(&whole, options).iter().map(|line| inert(line) + "\n").collect()
+                    textwrap::wrap(&whole, options).iter().map(|line| not_a_command(line) + "\n").collect()
                 }
-                Block::Code(text) => text.lines().map(|line| inert(&format!("    {}\n", printable(line)))).collect(),
+                Block::Code(text) => {
+                    text.lines().map(|line| not_a_command(&format!("    {}\n", printable(line)))).collect()
+                }
                 Block::Table(table) => terminal_table(table) + "\n",
             };
         }
@@ -150,28 +153,7 @@ impl Document {
                 let fence = "`".repeat(text.matches('`').count().max(2) + 1);
                 format!("{fence}\n{}\n{fence}", printable_lines(text))
             }
-            Block::Table(table) => {
-                let has_bars = table.rows.iter().any(|row| row.bar.is_some());
-                let line = |cells: &[String], last: String| {
-                    format!(
-                        "| {} |",
-                        cells
-                            .iter()
-                            .map(|cell| escape_markdown(cell.trim()))
-                            .chain(has_bars.then_some(last))
-                            .format(" | ")
-                    )
-                };
-                let rule = (0..table.titles.len())
-                    .map(|column| if table.is_number(column) { "--:" } else { "---" })
-                    .chain(has_bars.then_some("---"))
-                    .join(" | ");
-                let rows = table
-                    .rows
-                    .iter()
-                    .map(|row| line(&row.cells, row.bar.map_or(String::new(), |(length, _)| bar(length))));
-                [line(&table.titles, String::new()), format!("| {rule} |")].into_iter().chain(rows).join("\n")
-            }
+            Block::Table(table) => markdown_table(table),
         };
         self.0.iter().map(block).join("\n\n") + "\n"
     }
@@ -181,19 +163,50 @@ impl Document {
             @for block in &self.0 {
                 @match block {
                     Block::Heading(text) => h2 { (text) },
-                    Block::Text(tone, lead, text) => p { @if !lead.is_empty() { strong class=(tone.class()) { (lead) } " " } (with_code(text)) },
+                    Block::Text(tone, lead, text) => p {
+                        @if !lead.is_empty() { strong class=(tone.class()) { (lead) } " " }
+                        (with_code(text))
+                    },
                     Block::Code(text) => pre tabindex="0" { (text) },
-                    Block::Table(table) => div.scroll tabindex="0" { table {
-                        thead { tr { @for (column, title) in table.titles.iter().enumerate() { th.number[table.is_number(column)] scope="col" { (title) } } } }
-                        tbody { @for row in &table.rows { tr {
-                            @for (column, cell) in row.cells.iter().enumerate() { td.number[table.is_number(column)] { (cell) } }
-                            @if let Some((length, tone)) = row.bar { td.bar aria-hidden="true" { span class=(tone.class()) style={ "width:" (format!("{:.1}", 100.0 * length)) "%" } {} } }
-                        } } }
-                    } },
+                    Block::Table(table) => div.scroll tabindex="0" { (html_table(table)) },
                 }
             }
         }
     }
+}
+
+fn html_table(table: &Table) -> Markup {
+    html! {
+        table {
+            thead { tr {
+                @for (column, title) in table.titles.iter().enumerate() {
+                    th.number[table.is_number(column)] scope="col" { (title) }
+                }
+            } }
+            tbody { @for row in &table.rows { tr {
+                @for (column, cell) in row.cells.iter().enumerate() { td.number[table.is_number(column)] { (cell) } }
+                @if let Some((length, tone)) = row.bar {
+                    @let width = format!("width:{:.1}%", 100.0 * length);
+                    td.bar aria-hidden="true" { span class=(tone.class()) style=(width) {} }
+                }
+            } } }
+        }
+    }
+}
+
+fn markdown_table(table: &Table) -> String {
+    let has_bars = table.rows.iter().any(|row| row.bar.is_some());
+    let line = |cells: Vec<String>, bar: String| {
+        format!("| {} |", cells.into_iter().chain(has_bars.then_some(bar)).format(" | "))
+    };
+    let escaped = |cells: &[String]| cells.iter().map(|cell| escape_markdown(cell.trim())).collect();
+    let alignments = (0..table.titles.len()).map(|column| if table.is_number(column) { "--:" } else { "---" }.into());
+    let head = [line(escaped(&table.titles), String::new()), line(alignments.collect(), "---".into())];
+    let rows = table
+        .rows
+        .iter()
+        .map(|row| line(escaped(&row.cells), row.bar.map_or(String::new(), |(length, _)| bar(length))));
+    head.into_iter().chain(rows).join("\n")
 }
 
 /// Shows what stands between backticks as code.
@@ -213,7 +226,7 @@ fn terminal_table(table: &Table) -> String {
             if table.is_number(column) { space + &text } else { text + &space }
         };
         let (cells, dim) = (
-            inert(&row.cells.iter().enumerate().map(cell).join("  ")),
+            not_a_command(&row.cells.iter().enumerate().map(cell).join("  ")),
             if index == 0 { Style::new().underline() } else { Style::new() },
         );
         match row.bar {
@@ -243,5 +256,5 @@ fn escape_markdown(text: &str) -> String {
     let part = |(index, part): (usize, &str)| {
         if index % 2 == 1 && !part.contains(['|', '<']) { format!("`{part}`") } else { escape(part) }
     };
-    inert(&if paired { text.split('`').enumerate().map(part).collect() } else { escape(&text) })
+    not_a_command(&if paired { text.split('`').enumerate().map(part).collect() } else { escape(&text) })
 }

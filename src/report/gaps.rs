@@ -45,8 +45,9 @@ pub fn gaps(out: &mut Document, findings: &Findings, length: Length) {
     }
     if !findings.failed.is_empty() {
         out.text(format!(
-            "{} failed in all; the logs are in the `logs` folder beside the model. The next run tries again, unless the compiler rejected the code.",
-            counted(findings.failed.len(), "feature set")
+            "{} failed in all; the logs are in the `logs` folder beside the model. The next run tries again, unless \
+             the compiler rejected the code.",
+            counted(findings.failed.len(), "configuration")
         ));
     }
 }

@@ -22,71 +22,68 @@ pub fn outside_broken(findings: &Findings) -> &'static str {
 }
 
 pub fn guarantee(out: &mut Document, findings: &Findings, fitted: &Fitted) {
-    let ((low, high), unit) = (fitted.range(), &fitted.metric.unit);
-    let floor = fitted.metric.floor();
-    let scale = if floor > high - low {
-        format!(
-            "the spread from the best to the worst of them, or of the noise floor, {}, whichever is greater",
-            quantity(floor, unit)
-        )
-    } else {
-        format!("the spread from the best to the worst of them. That spread is at least {}", quantity(high - low, unit))
-    };
-    let promise = |certificate: Certificate| {
-        let (level, share) = (confidence(certificate.delta), share_of_spread(certificate.bound));
-        format!(
-            "With {level} confidence, the typical error of a prediction (root mean square over all {}configurations that {}) is at most {share} of {scale}.",
-            if findings.broken.is_empty() { "" } else { "covered " },
-            if fitted.exists_when.is_empty() { "work" } else { "give this metric" }
-        )
-    };
-    match fitted.certificate {
-        Some(_) if fitted.exhaustive => out.lead(
-            Tone::Good,
-            "Measured, not predicted.",
-            format!("Every configuration{} was tried, so each value is its own measurement.", outside_broken(findings)),
-        ),
-        Some(certificate) if certificate.certified => out.lead(
-            Tone::Good,
-            "Certified.",
-            format!(
-                "{} (On the scale of γ: {} for a goal of {}.)",
-                promise(certificate),
-                bound(certificate.bound),
-                certificate.gamma
-            ),
-        ),
-        Some(certificate) => {
-            let proven = if certificate.bound < 1.0 {
-                format!(
-                    "The bound is {}, above γ = {}. {}",
-                    bound(certificate.bound),
-                    certificate.gamma,
-                    promise(certificate)
-                )
-            } else {
-                "No useful bound is proven yet.".into()
-            };
-            out.lead(Tone::Doubtful, "Not certified.", format!("{proven} {}", advice(findings, fitted, certificate)));
-        }
-        None => {}
+    if let Some(certificate) = fitted.certificate {
+        proven(out, findings, fitted, certificate);
     }
-    if let Some((error, forecasts)) = fitted.estimated_error().filter(|_| !fitted.exhaustive) {
-        let error = if fitted.relative { percent(error) } else { quantity(error, unit) };
-        let (lead, method) = if !fitted.progress.is_empty() || matches!(fitted.predictor, Predictor::Series(_)) {
-            ("Estimate:", "predicted before they were measured")
-        } else {
-            ("Estimate, with no guarantee:", "left out in cross-validation")
-        };
-        out.lead(
-            Tone::Plain,
-            lead,
-            format!("predictions were off by {error} on average, on {} {method}.", counted(forecasts, "configuration")),
+    if !fitted.exhaustive {
+        estimated(out, fitted);
+    }
+    if fitted.is_under_noise_floor() {
+        let text = format!(
+            "a measurement is uncertain by about {}, which is much beside the differences seen. A quieter machine or \
+             --metric instructions would show smaller effects.",
+            quantity(fitted.metric.noise, &fitted.metric.unit)
         );
+        out.lead(Tone::Doubtful, "Noisy:", text);
     }
-    if floor > high - low {
-        out.lead(Tone::Doubtful, "Noisy:", format!("a measurement is uncertain by about {}, which is much beside the differences seen. A quieter machine or --metric instructions would show smaller effects.", quantity(fitted.metric.noise, unit)));
+}
+
+fn proven(out: &mut Document, findings: &Findings, fitted: &Fitted, certificate: Certificate) {
+    let (shown, gamma) = (bound(certificate.bound), certificate.gamma);
+    let promise = promise(findings, fitted, certificate);
+    if fitted.exhaustive {
+        let text =
+            format!("Every configuration{} was tried, so each value is its own measurement.", outside_broken(findings));
+        out.lead(Tone::Good, "Measured, not predicted.", text);
+    } else if certificate.certified {
+        out.lead(Tone::Good, "Certified.", format!("{promise} (On the scale of γ: {shown} for a goal of {gamma}.)"));
+    } else {
+        let proven = if certificate.bound < 1.0 {
+            format!("The bound is {shown}, above γ = {gamma}. {promise}")
+        } else {
+            "No useful bound is proven yet.".into()
+        };
+        out.lead(Tone::Doubtful, "Not certified.", format!("{proven} {}", advice(findings, fitted, certificate)));
     }
+}
+
+/// What a certificate's bound means.
+fn promise(findings: &Findings, fitted: &Fitted, certificate: Certificate) -> String {
+    let ((low, high), unit) = (fitted.range(), &fitted.metric.unit);
+    let or_floor = if fitted.is_under_noise_floor() {
+        format!(", or of the noise floor, {}, whichever is greater", quantity(fitted.metric.floor(), unit))
+    } else {
+        format!(". That spread is at least {}", quantity(high - low, unit))
+    };
+    let (level, share) = (confidence(certificate.delta), share_of_spread(certificate.bound));
+    let covered = if findings.broken.is_empty() { "" } else { "covered " };
+    let work = if fitted.exists_when.is_empty() { "work" } else { "give this metric" };
+    format!(
+        "With {level} confidence, the typical error of a prediction (root mean square over all {covered}configurations \
+         that {work}) is at most {share} of the spread from the best to the worst of them{or_floor}."
+    )
+}
+
+fn estimated(out: &mut Document, fitted: &Fitted) {
+    let Some((error, forecasts)) = fitted.estimated_error() else { return };
+    let error = if fitted.relative { percent(error) } else { quantity(error, &fitted.metric.unit) };
+    let (lead, method) = if !fitted.progress.is_empty() || matches!(fitted.predictor, Predictor::Series(_)) {
+        ("Estimate:", "predicted before they were measured")
+    } else {
+        ("Estimate, with no guarantee:", "left out in cross-validation")
+    };
+    let forecasts = counted(forecasts, "configuration");
+    out.lead(Tone::Plain, lead, format!("predictions were off by {error} on average, on {forecasts} {method}."));
 }
 
 /// Why γ was not reached, and what would help.
@@ -98,12 +95,15 @@ pub fn advice(findings: &Findings, fitted: &Fitted, certificate: Certificate) ->
     if let Some(usual) = fitted.typical_loss().filter(|usual| *usual > 0.75 * gamma) {
         let looser = if usual < 0.6 { format!("--gamma {:.2}, ", 1.5 * usual + 0.05) } else { String::new() };
         format!(
-            "The {limit} ran out, and more builds may not help: the model's own errors are near {}, so the features explain too little of this metric. Try {looser}fewer features (--include-features) or a steadier benchmark.",
+            "The {limit} ran out, and more builds may not help: the model's own errors are near {}, so the features \
+             explain too little of this metric. Try {looser}fewer features (--include-features) or a steadier \
+             benchmark.",
             self::bound(usual)
         )
     } else if (fitted.data.len() as f64) < fewest {
         format!(
-            "The {limit} ran out: no method can certify this with fewer than {} configurations, since rare slow ones could hide. Raise {flag} or --gamma; the next run goes on from here.",
+            "The {limit} ran out: no method can certify this with fewer than {} configurations, since rare slow ones \
+             could hide. Raise {flag} or --gamma; the next run goes on from here.",
             count(fewest)
         )
     } else {

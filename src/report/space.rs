@@ -7,6 +7,7 @@ use super::words::features;
 use crate::job::SpaceSummary;
 use crate::measure::MAX_OPTIONS;
 use crate::numbers::{count, counted, some_of};
+use crate::space::Space;
 use itertools::Itertools;
 
 impl Report for SpaceSummary {
@@ -29,45 +30,13 @@ fn document(summary: &SpaceSummary) -> Document {
         format!("{subject}:"),
         format!("{}, {}.", counted(space.width(), "option"), counted(space.domain.size(), "valid configuration")),
     );
-    let fixed = |on: bool| {
-        space
-            .features
-            .iter()
-            .filter(|feature| feature.on.as_constant() == Some(on))
-            .map(|feature| feature.name.clone())
-            .collect()
-    };
-    let exact =
-        Some(space.domain.size().to_string()).filter(|digits| count(digits).starts_with("about")).into_iter().collect();
-    let options: Vec<String> = (0..space.width()).map(|option| space.label(option)).collect();
-    for (lead, names) in
-        [("Exactly:", exact), ("Options:", options), ("Always on:", fixed(true)), ("Never on:", fixed(false))]
-    {
-        if !names.is_empty() {
-            out.lead(Tone::Plain, lead, some_of(names, 100));
-        }
-    }
-    if space.features.iter().any(|feature| feature.on.as_constant() == Some(false)) && !space.is_table() {
-        out.text("Those are left out by a rule or a flag, or are optional dependencies, which --optional-deps varies.");
-    }
-    // A rule about features that do not vary says nothing that the lists above do not.
-    let rules: Vec<_> = space
-        .rules
-        .iter()
-        .filter(|rule| space.resolve(&rule.formula).is_ok_and(|formula| formula.as_constant().is_none()))
-        .unique_by(|rule| &rule.text)
-        .collect();
-    if !rules.is_empty() {
-        out.lead(Tone::Plain, "Rules:", "");
-        rules.iter().take(30).for_each(|rule| out.code(&rule.text));
-        if rules.len() > 30 {
-            out.code(format!("and {} more", count(rules.len() - 30)));
-        }
-    }
+    options(&mut out, space);
+    rules(&mut out, space);
     super::gaps::unmeasurable(&mut out, unmeasurable);
     if space.width() > MAX_OPTIONS {
         let advice = format!(
-            "a study takes at most {} options. Name those to vary with --include-features, and those that must be on with --features.",
+            "a study takes at most {} options. Name those to vary with --include-features, and those that must be on \
+             with --features.",
             count(MAX_OPTIONS)
         );
         out.lead(Tone::Doubtful, "Too many to study:", advice);
@@ -90,4 +59,46 @@ fn document(summary: &SpaceSummary) -> Document {
         samples.iter().for_each(|sample| out.code(features(space, sample)));
     }
     out
+}
+
+fn options(out: &mut Document, space: &Space) {
+    let fixed = |on: bool| {
+        space
+            .features
+            .iter()
+            .filter(|feature| feature.on.as_constant() == Some(on))
+            .map(|feature| feature.name.clone())
+            .collect()
+    };
+    let exact =
+        Some(space.domain.size().to_string()).filter(|digits| count(digits).starts_with("about")).into_iter().collect();
+    let options: Vec<String> = (0..space.width()).map(|option| space.label(option)).collect();
+    for (lead, names) in
+        [("Exactly:", exact), ("Options:", options), ("Always on:", fixed(true)), ("Never on:", fixed(false))]
+    {
+        if !names.is_empty() {
+            out.lead(Tone::Plain, lead, some_of(names, 100));
+        }
+    }
+    if space.features.iter().any(|feature| feature.on.as_constant() == Some(false)) && !space.is_table() {
+        out.text("Those are left out by a rule or a flag, or are optional dependencies, which --optional-deps varies.");
+    }
+}
+
+fn rules(out: &mut Document, space: &Space) {
+    const MOST_SHOWN: usize = 30;
+    // A rule about features that do not vary says nothing that the lists above do not.
+    let rules: Vec<_> = space
+        .rules
+        .iter()
+        .filter(|rule| space.resolve(&rule.formula).is_ok_and(|formula| formula.as_constant().is_none()))
+        .unique_by(|rule| &rule.text)
+        .collect();
+    if !rules.is_empty() {
+        out.lead(Tone::Plain, "Rules:", "");
+        rules.iter().take(MOST_SHOWN).for_each(|rule| out.code(&rule.text));
+        if rules.len() > MOST_SHOWN {
+            out.code(format!("and {} more", count(rules.len() - MOST_SHOWN)));
+        }
+    }
 }

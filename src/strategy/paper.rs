@@ -87,16 +87,9 @@ impl Session<'_> {
             };
             learning.extend(more);
             drawn += missing + testing.len();
-            let judge = |metric: Metric| {
-                self.round(
-                    metric,
-                    &learning,
-                    &testing,
-                    t,
-                    paper,
-                    Goal { delta: goal.delta / f64::from(round * (round + 1)), ..goal },
-                )
-            };
+            // Over all rounds, these sum to δ.
+            let goal_of_round = Goal { delta: goal.delta / f64::from(round * (round + 1)), ..goal };
+            let judge = |metric: Metric| self.round(metric, &learning, &testing, t, paper, goal_of_round);
             let mut judged: Vec<Fitted> = self.metrics().into_iter().map(judge).try_collect()?;
             if judged.iter().all(|fitted| fitted.certificate.is_some_and(|certificate| certificate.certified)) {
                 judged
@@ -106,20 +99,17 @@ impl Session<'_> {
                 return Ok(Findings { samples: Some(drawn), ..self.findings(judged, reused, None)? });
             }
         }
-        // Either everything is measured, and the function is known exactly, or a limit cut the algorithm short.
+        self.without_a_series(goal, reused)
+    }
+
+    /// Either everything is measured, and the function is known exactly, or a limit cut the algorithm short.
+    fn without_a_series(&self, Goal { gamma, delta }: Goal, reused: usize) -> Result<Findings> {
         let exhaustive = self.ledger.counts().pool == 0.0 && self.ledger.pending().is_empty();
+        let bound = if exhaustive { 0.0 } else { MAX_LOSS };
         let mut findings = self.estimated(reused)?;
-        let Goal { gamma, delta } = goal;
         for fitted in &mut findings.metrics {
-            (fitted.exhaustive, fitted.certificate) = (
-                exhaustive,
-                Some(Certificate {
-                    certified: exhaustive,
-                    bound: if exhaustive { 0.0 } else { MAX_LOSS },
-                    gamma,
-                    delta,
-                }),
-            );
+            fitted.exhaustive = exhaustive;
+            fitted.certificate = Some(Certificate { certified: exhaustive, bound, gamma, delta });
         }
         Ok(Findings { limit: (!exhaustive).then(|| self.limit().unwrap_or(Limit::Budget)), ..findings })
     }

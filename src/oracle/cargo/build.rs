@@ -273,19 +273,16 @@ impl Builder {
             .iter()
             .rfind(is_subject)
             .ok_or_else(|| Failure::new(Stage::Link, "Cargo did not build the target"))?;
+        // A dependency may be built several times, as for the host and the target. It is forced if all have the feature.
+        let is_on_in_dependency = |dependency: &str, feature: &str| {
+            let Ok(package) = Resolver(&self.project.metadata).direct(root, dependency) else { return false };
+            let units = messages.artifacts.iter().filter(|artifact| artifact.package_id == package.id);
+            units.map(|unit| unit.features.iter().any(|other| other == feature)).all_equal_value() == Ok(true)
+        };
         for feature in self.space.features.iter().filter(|feature| !feature.on.holds(config)) {
             let forced = match feature.name.split_once('/') {
                 None => subject.features.contains(&feature.name),
-                Some((dependency, name)) => {
-                    Resolver(&self.project.metadata).direct(root, dependency).is_ok_and(|package| {
-                        let units = messages.artifacts.iter().filter(|artifact| artifact.package_id == package.id);
-                        feature.on.as_constant().is_none()
-                            && units
-                                .map(|artifact| artifact.features.iter().any(|other| other == name))
-                                .all_equal_value()
-                                == Ok(true)
-                    })
-                }
+                Some((dependency, name)) => feature.on.as_constant().is_none() && is_on_in_dependency(dependency, name),
             };
             if forced {
                 let reason = format!(

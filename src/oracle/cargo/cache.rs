@@ -22,7 +22,7 @@ pub struct Built {
     pub harness: UsedHarness,
     /// Equal for programs that behave alike beside the same files.
     pub identity: Option<String>,
-    /// Each kept file, and where the program expects it.
+    /// Each cached file, and where the program expects it.
     pub files: Vec<(PathBuf, PathBuf)>,
     /// Build script outputs, which the program may read.
     pub folders: Vec<PathBuf>,
@@ -82,12 +82,12 @@ impl BuildCache {
         write_atomically(&self.record(), &serde_json::to_vec(&snapshot).at(self.record())?)
     }
 
-    fn slot(&self, features: &[String]) -> PathBuf {
+    fn entry(&self, features: &[String]) -> PathBuf {
         self.dir.join(short_hash(format!("{} {}", self.build_key, features.join(",")).as_bytes()))
     }
 
     pub fn get(&self, features: &[String]) -> Option<Built> {
-        let built: Built = serde_json::from_slice(&fs::read(self.slot(features).join(INDEX)).ok()?).ok()?;
+        let built: Built = serde_json::from_slice(&fs::read(self.entry(features).join(INDEX)).ok()?).ok()?;
         built
             .folders
             .iter()
@@ -98,33 +98,33 @@ impl BuildCache {
 
     /// Keeps a build with copies of `files`. One whose inputs were touched meanwhile cannot be found again.
     pub fn put(&self, features: &[String], mut built: Built, files: Vec<PathBuf>) -> Result<Built> {
-        let slot = self.slot(features);
-        let _ = fs::remove_dir_all(&slot);
-        fs::create_dir_all(&slot).at(&slot)?;
+        let entry = self.entry(features);
+        let _ = fs::remove_dir_all(&entry);
+        fs::create_dir_all(&entry).at(&entry)?;
         for (index, place) in files.into_iter().enumerate() {
-            let cached = slot.join(index.to_string());
+            let cached = entry.join(index.to_string());
             copy_with_age(&place, &cached).at(&cached)?;
             built.files.push((cached, place));
         }
         if !self.inputs.is_touched() {
-            fs::write(slot.join(INDEX), serde_json::to_vec(&built).at(&slot)?).at(&slot)?;
+            fs::write(entry.join(INDEX), serde_json::to_vec(&built).at(&entry)?).at(&entry)?;
         }
         Ok(built)
     }
 
     /// Drops the oldest builds, but for those of `in_use`, until the rest fit in `cap` bytes.
     pub fn trim(&self, cap: u64, in_use: &[Vec<String>]) -> Result<()> {
-        let in_use: Vec<PathBuf> = in_use.iter().map(|features| self.slot(features)).collect();
-        let mut slots: Vec<_> =
-            fs::read_dir(&self.dir).at(&self.dir)?.flatten().filter(|slot| !in_use.contains(&slot.path())).collect();
-        slots.sort_by_cached_key(|slot| {
-            std::cmp::Reverse(slot.metadata().and_then(|metadata| metadata.modified()).ok())
+        let in_use: Vec<PathBuf> = in_use.iter().map(|features| self.entry(features)).collect();
+        let mut entries: Vec<_> =
+            fs::read_dir(&self.dir).at(&self.dir)?.flatten().filter(|entry| !in_use.contains(&entry.path())).collect();
+        entries.sort_by_cached_key(|entry| {
+            std::cmp::Reverse(entry.metadata().and_then(|metadata| metadata.modified()).ok())
         });
         let mut total = 0;
-        for slot in slots {
-            total += disk_use(&slot.path());
+        for entry in entries {
+            total += disk_use(&entry.path());
             if total > cap {
-                fs::remove_dir_all(slot.path()).at(slot.path())?;
+                fs::remove_dir_all(entry.path()).at(entry.path())?;
             }
         }
         Ok(())

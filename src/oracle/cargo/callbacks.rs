@@ -61,32 +61,52 @@ pub fn time_unit(helper_path: &Path, arguments: &[OsString]) -> io::Result<u8> {
     let (code, cpu) = run_attached(Command::new(program).args(arguments))?;
     let record = serde_json::to_vec(&cpu)?;
     if let Some(out_dir) = std::env::var_os("OUT_DIR").filter(|_| is_script) {
-        return std::fs::write(script_time_path(out_dir.as_ref()), record).map(|()| code);
+        std::fs::write(script_time_path(out_dir.as_ref()), record)?;
+    } else if let (0, Some(unit), Some(times)) = (code, Unit::compiled_by(arguments), std::env::var_os(TIMES)) {
+        if unit.stem.starts_with("build_script_") && unit.executable().exists() {
+            wrap_build_script(&unit.executable(), helper_path)?;
+        }
+        for path in unit.possible_outputs().filter_map(|output| time_path(times.as_ref(), &output)) {
+            std::fs::write(path, &record)?;
+        }
     }
-    let words: Vec<&str> = arguments.iter().filter_map(|argument| argument.to_str()).collect();
-    let after = |flag: &str| words.iter().skip_while(|word| **word != flag).nth(1);
-    let (0, Some(name), Some(out_dir), Some(times)) =
-        (code, after("--crate-name"), after("--out-dir"), std::env::var_os(TIMES))
-    else {
-        return Ok(code);
-    };
-    let stem = format!("{name}{}", words.iter().find_map(|word| word.strip_prefix("extra-filename=")).unwrap_or(""));
-    let executable = Path::new(out_dir).join(&stem);
-    if name.starts_with("build_script_") && executable.exists() {
-        // Cargo has no wrapper for running build scripts, and they may compile C for minutes.
-        let real = executable.with_extension("real");
-        std::fs::rename(&executable, &real)?;
-        let words = [helper_path, RUN_SCRIPT.as_ref(), &real].map(|path| path.to_string_lossy());
-        write_script(
-            &executable,
-            &format!("exec {}", shlex::try_join(words.iter().map(AsRef::as_ref)).map_err(io::Error::other)?),
-        )?;
-    }
-    let libraries =
-        ["rlib", "so", "dylib", "a"].map(|extension| Path::new(out_dir).join(format!("lib{stem}.{extension}")));
-    let outputs = libraries.into_iter().chain([executable.with_extension("wasm"), executable]);
-    outputs
-        .filter_map(|output| time_path(times.as_ref(), &output))
-        .try_for_each(|path| std::fs::write(path, &record))?;
     Ok(code)
+}
+
+/// What one call of rustc compiles.
+struct Unit {
+    out_dir: PathBuf,
+    /// What the names of its files have in common.
+    stem: String,
+}
+
+impl Unit {
+    fn compiled_by(arguments: &[OsString]) -> Option<Unit> {
+        let words: Vec<&str> = arguments.iter().filter_map(|argument| argument.to_str()).collect();
+        let after = |flag: &str| words.iter().skip_while(|word| **word != flag).nth(1);
+        let suffix = words.iter().find_map(|word| word.strip_prefix("extra-filename=")).unwrap_or_default();
+        Some(Unit { out_dir: after("--out-dir")?.into(), stem: format!("{}{suffix}", after("--crate-name")?) })
+    }
+
+    fn executable(&self) -> PathBuf {
+        self.out_dir.join(&self.stem)
+    }
+
+    fn possible_outputs(&self) -> impl Iterator<Item = PathBuf> {
+        let library = |extension| self.out_dir.join(format!("lib{}.{extension}", self.stem));
+        ["rlib", "so", "dylib", "a"]
+            .map(library)
+            .into_iter()
+            .chain([self.executable().with_extension("wasm"), self.executable()])
+    }
+}
+
+/// Cargo has no wrapper for running build scripts, and they may compile C for minutes. So a script that calls us takes
+/// the executable's place.
+fn wrap_build_script(executable: &Path, helper_path: &Path) -> io::Result<()> {
+    let real = executable.with_extension("real");
+    std::fs::rename(executable, &real)?;
+    let words = [helper_path, RUN_SCRIPT.as_ref(), &real].map(|path| path.to_string_lossy());
+    let command = shlex::try_join(words.iter().map(AsRef::as_ref)).map_err(io::Error::other)?;
+    write_script(executable, &format!("exec {command}"))
 }

@@ -129,7 +129,7 @@ impl BuildReads {
         let role = |affects_builds: bool| if affects_builds { Role::MaybeBuild } else { Role::MaybeRun };
         for dir in self.run_dirs.iter().map(PathBuf::as_path).filter(|_| !is_script).chain(package).unique() {
             let Mentions { paths, variables, .. } = mentions::in_file(dir, &source, &vec![]);
-            // Kept builds would hide that a file which a script looks for has come.
+            // Cached builds would hide that a file which a script looks for has come.
             let awaited = paths.iter().filter(|path| is_script && path.extension().is_some() && !path.exists());
             awaited.for_each(|path| self.inputs.add_path(path, Role::MaybeBuild));
             self.inputs.add_mentions(Mentions { variables, ..Mentions::default() }, role(runs_in_build));

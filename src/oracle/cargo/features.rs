@@ -47,59 +47,24 @@ pub fn describe(
     absent: &MayBeAbsent,
 ) -> Result<Described> {
     let required = target.map_or(&[][..], |target| &target.required_features);
-    let mut of_dependencies = rules
-        .mentioned()?
-        .into_iter()
-        .chain(required.iter().cloned())
-        .filter(|name| name.contains('/') && !absent.of_other_members.contains(name))
-        .collect_vec();
+    let named = rules.mentioned()?.into_iter().chain(required.iter().cloned());
+    let mut of_dependencies =
+        named.filter(|name| name.contains('/') && !absent.of_other_members.contains(name)).collect_vec();
     if !of_dependencies.is_empty() || !extras.dep_features.is_empty() || target.is_some() {
         project.resolve()?;
     }
-    let resolver = Resolver(&project.metadata);
     for dependency in split_names(&extras.dep_features) {
-        let features = resolver.direct(&project.package, dependency)?.features.keys();
+        let features = Resolver(&project.metadata).direct(&project.package, dependency)?.features.keys();
         of_dependencies.extend(features.filter(|name| *name != "default").map(|name| format!("{dependency}/{name}")));
     }
-    let (metadata, of_dependencies) = (&project.package.metadata, of_dependencies.into_iter().unique().collect_vec());
-    let needs_default = required.iter().any(|name| name == "default");
-    let mut definition =
-        own_features(project, extras, absent, needs_default || other_tools::hides_defaults(&project.package))?;
-    add_dependency_features(&mut definition, project, of_dependencies)?;
-    let mut notes = other_tools::apply(metadata, &mut definition);
+    let keeps_default = required.iter().any(|name| name == "default") || other_tools::hides_defaults(&project.package);
+    let mut definition = own_features(project, extras, absent, keeps_default)?;
+    add_dependency_features(&mut definition, project, of_dependencies.into_iter().unique().collect())?;
+    let mut notes = other_tools::apply(&project.package.metadata, &mut definition);
     let settings: Vec<VariedSetting> =
         extras.vary.iter().map(|text| VariedSetting::parse(text, target)).try_collect()?;
-    for setting in &settings {
-        let names = setting.features();
-        definition.features.extend(names.iter().enumerate().map(|(index, name)| Feature {
-            name: name.clone(),
-            default: index == 0,
-            ..Feature::default()
-        }));
-        definition.rules.push(Rule {
-            text: format!("{} takes one of its values at a time", setting.name),
-            formula: Formula::ExactlyOne(Formula::each(names)),
-        });
-    }
-    // What the user asked to vary stays varied under --include-features.
-    let asked = definition.features.iter().map(|feature| &feature.name).filter(|name| {
-        name.contains('=')
-            || name.split_once('/').is_some_and(|(owner, _)| split_names(&extras.dep_features).contains(&owner))
-    });
-    let asked =
-        asked.filter(|name| !split_names(&rules.exclude_features).contains(&name.as_str())).cloned().collect_vec();
-    let known = definition.features.len();
-    let may_be_absent = rules.mentioned()?.into_iter().filter(|name| absent.any && name != "default");
-    for name in may_be_absent.chain(absent.of_other_members.clone()) {
-        if definition.feature(&name).is_err() {
-            definition.features.push(Feature { name, ..Feature::default() });
-        }
-    }
-    let mut definition = rules.apply(definition)?;
-    definition.features[known..].iter_mut().for_each(|feature| (feature.varied, feature.always) = (false, false));
-    for name in asked {
-        definition.feature(&name)?.varied = true;
-    }
+    settings.iter().for_each(|setting| add_setting(&mut definition, setting));
+    let mut definition = with_rules(definition, rules, extras, absent)?;
     for name in required {
         definition.feature(name)?.always = true;
         notes.push(format!("`{name}` is always on: it is in the target's required-features"));
@@ -109,6 +74,49 @@ pub fn describe(
     let mut space = definition.build()?;
     space.columns = settings.into_iter().map(|setting| setting.name).unique().collect();
     Ok(Described { space, unmeasurable, notes })
+}
+
+/// Adds a feature for each value of a setting. The first is the default.
+fn add_setting(definition: &mut Definition, setting: &VariedSetting) {
+    let names = setting.features();
+    for (index, name) in names.iter().enumerate() {
+        definition.features.push(Feature { name: name.clone(), default: index == 0, ..Feature::default() });
+    }
+    let text = format!("{} takes one of its values at a time", setting.name);
+    definition.rules.push(Rule { text, formula: Formula::ExactlyOne(Formula::each(names)) });
+}
+
+fn with_rules(
+    mut definition: Definition,
+    rules: &Rules,
+    extras: &ExtraOptions,
+    absent: &MayBeAbsent,
+) -> Result<Definition> {
+    // What --vary and --dep-features ask for stays varied under --include-features.
+    let is_extra = |name: &&String| {
+        let is_of_a_named_dependency =
+            name.split_once('/').is_some_and(|(owner, _)| split_names(&extras.dep_features).contains(&owner));
+        let is_excluded = split_names(&rules.exclude_features).contains(&name.as_str());
+        (name.contains('=') || is_of_a_named_dependency) && !is_excluded
+    };
+    let stay_varied = definition.features.iter().map(|feature| &feature.name).filter(is_extra).cloned().collect_vec();
+
+    // A feature that the package lacks is added, so that rules can name it, and is then kept off.
+    let real_features = definition.features.len();
+    let may_be_absent = rules.mentioned()?.into_iter().filter(|name| absent.any && name != "default");
+    for name in may_be_absent.chain(absent.of_other_members.clone()) {
+        if definition.feature(&name).is_err() {
+            definition.features.push(Feature { name, ..Feature::default() });
+        }
+    }
+    let mut definition = rules.apply(definition)?;
+    definition.features[real_features..]
+        .iter_mut()
+        .for_each(|feature| (feature.varied, feature.always) = (false, false));
+    for name in stay_varied {
+        definition.feature(&name)?.varied = true;
+    }
+    Ok(definition)
 }
 
 /// With `keeps_default`, `default` is a feature like any other.

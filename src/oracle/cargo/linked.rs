@@ -82,7 +82,7 @@ impl Linker {
     }
 
     /// Those of a dependency's symbols that the library re-exports with `pub use` or `pub extern crate`.
-    fn passed_on(&self, name: &str, rlib: &Path) -> Result<Vec<String>> {
+    fn re_exported(&self, name: &str, rlib: &Path) -> Result<Vec<String>> {
         let statement = format!(r"pub\s+(?:use\s+(?:::)?|extern\s+crate\s+){}\b([^;]*);", regex::escape(name));
         let statement = Regex::new(&statement).expect("the name is escaped");
         let paths = statement.captures_iter(&self.code).map(|found| found[1].to_owned()).collect_vec();
@@ -105,7 +105,7 @@ impl Linker {
         for dependency in project.direct_dependencies() {
             let built = messages.artifacts.iter().filter(|artifact| artifact.package_id == dependency.pkg);
             for rlib in built.filter_map(|artifact| file_with(artifact, "rlib")).take(1) {
-                symbols.extend(self.passed_on(&dependency.name, rlib)?);
+                symbols.extend(self.re_exported(&dependency.name, rlib)?);
             }
         }
         Ok(symbols)
@@ -123,16 +123,7 @@ impl Linker {
         let Some(rlib) = file_with(library, "rlib") else {
             return Ok(Err(Failure::new(Stage::Link, "Cargo made no rlib")));
         };
-        let files = messages.artifacts.iter().flat_map(|artifact| &artifact.filenames);
-        let mut flags =
-            files.filter_map(|file| file.parent()).unique().map(|dir| format!("-Ldependency={dir}")).collect_vec();
-        flags.extend(messages.library_dirs().map(|dir| format!("-Lnative={}", dir.display())));
-        flags.extend(
-            [Some(rlib), file_with(library, "rmeta")]
-                .iter()
-                .flatten()
-                .map(|file| format!("--extern=library={}", file.display())),
-        );
+        let mut flags = flags_to_find(library, messages);
         let mut names_in_file = 0;
         for symbol in self.kept_symbols(project, rlib, messages)?.into_iter().unique() {
             if platform.triple.starts_with("wasm") {
@@ -158,6 +149,15 @@ impl Linker {
         }
         Ok(Err(first_failure.expect("there are programs")))
     }
+}
+
+/// The flags with which rustc finds `library` under that name, and all that it needs.
+fn flags_to_find(library: &Artifact, messages: &Messages) -> Vec<String> {
+    let files = messages.artifacts.iter().flat_map(|artifact| &artifact.filenames);
+    let dependencies = files.filter_map(|file| file.parent()).unique().map(|dir| format!("-Ldependency={dir}"));
+    let native = messages.library_dirs().map(|dir| format!("-Lnative={}", dir.display()));
+    let own_files = ["rlib", "rmeta"].into_iter().filter_map(|extension| file_with(library, extension));
+    dependencies.chain(native).chain(own_files.map(|file| format!("--extern=library={}", file.display()))).collect()
 }
 
 /// The size of a program with this source.

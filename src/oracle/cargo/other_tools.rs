@@ -42,7 +42,7 @@ pub fn apply(metadata: &Value, definition: &mut Definition) -> Vec<String> {
         // Which features can be asked for comes first, since the rules on sets depend on it.
         for (key, value) in keys.iter().sorted_by_key(|(key, _)| key.contains("_set") || key.starts_with("mutually")) {
             let before = outline(definition);
-            match take(table, key, value, definition) {
+            match apply_key(table, key, value, definition) {
                 None => unknown.push(key),
                 Some(()) if outline(definition) != before => taken.push(key),
                 Some(()) => {}
@@ -63,7 +63,7 @@ fn asked_for(definition: &Definition) -> impl Fn(&String) -> Formula<String> + u
     let features = definition.features.clone();
     let implies: HashMap<String, Vec<String>> =
         features.iter().map(|feature| (feature.name.clone(), feature.implies.clone())).collect();
-    let reach = move |start: Vec<String>| {
+    let turned_on_by = move |start: Vec<String>| {
         let (mut reached, mut open) = (BTreeSet::new(), start);
         while let Some(name) = open.pop() {
             if reached.insert(name.clone()) {
@@ -83,15 +83,18 @@ fn asked_for(definition: &Definition) -> impl Fn(&String) -> Formula<String> + u
         if !features.iter().any(|feature| feature.name == *name && feature.varied) {
             return Formula::constant(false);
         }
-        let below = reach(vec![name.clone()]);
-        let direct = features.iter().filter(|other| other.implies.contains(name) && !below.contains(&other.name));
+        let implied_by_it = turned_on_by(vec![name.clone()]);
+        let direct =
+            features.iter().filter(|other| other.implies.contains(name) && !implied_by_it.contains(&other.name));
         let mut causes = Formula::each(direct.map(|other| other.name.clone()));
-        causes.extend(reach(defaults.clone()).contains(name).then(|| Formula::All(Formula::each(defaults.clone()))));
+        causes.extend(
+            turned_on_by(defaults.clone()).contains(name).then(|| Formula::All(Formula::each(defaults.clone()))),
+        );
         Formula::All(vec![Formula::On(name.clone()), !Formula::Any(causes)])
     }
 }
 
-fn take(table: &str, key: &str, value: &Value, definition: &mut Definition) -> Option<()> {
+fn apply_key(table: &str, key: &str, value: &Value, definition: &mut Definition) -> Option<()> {
     let sets = || value.as_array()?.iter().map(names).collect::<Option<Vec<_>>>();
     let rule = |set: &[String], formula| Rule {
         text: format!("{key} {} in [package.metadata.{table}]", set.join(",")),

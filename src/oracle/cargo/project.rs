@@ -270,23 +270,6 @@ impl Project {
     pub fn fingerprint(&self) -> Result<Fingerprint> {
         let platform = self.platform()?;
         let configs = platform.files.iter().map(|path| hash_file(path)).collect_vec();
-        let affects_code = |name: &str| {
-            let prefixes = [
-                "CARGO_PROFILE_",
-                "CARGO_BUILD_",
-                "CARGO_TARGET_",
-                "CARGO_UNSTABLE_",
-                "CFLAGS",
-                "CXXFLAGS",
-                "CC_",
-                "CXX_",
-                "RUSTC_",
-            ];
-            let names = ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CARGO_INCREMENTAL", "CC", "CXX", "LDFLAGS"];
-            (names.contains(&name) || prefixes.iter().any(|prefix| name.starts_with(prefix)))
-                && !name.ends_with("_DIR")
-                && !name.ends_with("_JOBS")
-        };
         let variables =
             std::env::vars_os().map(|(name, value)| [name, value].map(|text| text.to_string_lossy().into_owned()));
         let variables = variables.filter(|[name, _]| affects_code(name)).sorted().collect_vec();
@@ -295,4 +278,13 @@ impl Project {
             .with("toolchain", self.rustc_version()?)
             .with("flags", serde_json::json!([configs, variables, self.flags.profile, platform.triple]).to_string()))
     }
+}
+
+/// Whether Cargo, rustc or a C compiler makes other code when this variable changes.
+fn affects_code(variable: &str) -> bool {
+    const NAMES: [&str; 6] = ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CARGO_INCREMENTAL", "CC", "CXX", "LDFLAGS"];
+    const OF_CARGO: [&str; 5] = ["CARGO_PROFILE_", "CARGO_BUILD_", "CARGO_TARGET_", "CARGO_UNSTABLE_", "RUSTC_"];
+    const OF_C: [&str; 4] = ["CFLAGS", "CXXFLAGS", "CC_", "CXX_"];
+    let is_known = NAMES.contains(&variable) || OF_CARGO.iter().chain(&OF_C).any(|prefix| variable.starts_with(prefix));
+    is_known && !variable.ends_with("_DIR") && !variable.ends_with("_JOBS")
 }

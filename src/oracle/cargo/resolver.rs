@@ -5,7 +5,7 @@ use cargo_metadata::{Dependency, DependencyKind, Metadata, Package, PackageId};
 use std::collections::BTreeSet;
 
 /// One feature of one package.
-pub type Node<'a> = (&'a PackageId, &'a str);
+pub type PackageFeature<'a> = (&'a PackageId, &'a str);
 
 /// An entry in a feature's list.
 pub enum Entry<'a> {
@@ -79,7 +79,7 @@ impl<'a> Resolver<'a> {
         owner: &'a Package,
         entry: &'n str,
         is_present: &dyn Fn(&Package) -> bool,
-    ) -> BTreeSet<Node<'n>>
+    ) -> BTreeSet<PackageFeature<'n>>
     where
         'a: 'n,
     {
@@ -95,7 +95,7 @@ impl<'a> Resolver<'a> {
         owner: &'a Package,
         dependency: &'a Dependency,
         is_present: &dyn Fn(&Package) -> bool,
-    ) -> BTreeSet<Node<'a>> {
+    ) -> BTreeSet<PackageFeature<'a>> {
         let mut walk = Walk {
             resolver: self,
             is_present,
@@ -113,7 +113,7 @@ struct Walk<'w, 'a> {
     is_present: &'w dyn Fn(&Package) -> bool,
     /// Whether to follow what dependency declarations ask for, too.
     with_declared: bool,
-    nodes: BTreeSet<Node<'a>>,
+    nodes: BTreeSet<PackageFeature<'a>>,
     entered: BTreeSet<&'a PackageId>,
 }
 

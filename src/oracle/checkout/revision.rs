@@ -13,11 +13,13 @@ pub fn find(dir: &Path, revision: &str) -> Result<(PathBuf, String)> {
     let Ok(commit) = ask(dir, ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")]) else {
         if ask(dir, ["rev-parse", "--is-shallow-repository"])? == "true" {
             refuse!(
-                "`{revision}` is not in this shallow clone; run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout"
+                "`{revision}` is not in this shallow clone; run `git fetch --unshallow`, or set `fetch-depth: 0` on \
+                 actions/checkout"
             );
         }
         refuse!(
-            "git knows no revision `{revision}`; check the name, or run `git fetch` and name a remote branch such as origin/main"
+            "git knows no revision `{revision}`; check the name, or run `git fetch` and name a remote branch such as \
+             origin/main"
         );
     };
     Ok((top.into(), commit))

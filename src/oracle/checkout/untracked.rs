@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+/// More would fill a disk, and take longer than the gate itself.
 const MOST_COPIED: ByteSize = ByteSize::gb(20);
 
 /// Whether a new file would change what Cargo builds. Such a file is part of the change even before `git add`.

@@ -44,7 +44,8 @@ fn instructions(summary: &Value) -> Result<Reading, String> {
     match profiles.find_map(|profile| profile.pointer("/data/total/metrics/Ir/values/new")?.as_f64()) {
         Some(count) => Ok(Reading::new(name, "instructions", count)),
         None => Err(format!(
-            "Gungraun gave no instruction count for `{name}`; version 0.20 or later, with Callgrind or Cachegrind, is needed"
+            "Gungraun gave no instruction count for `{name}`; version 0.20 or later, with Callgrind or Cachegrind, \
+             is needed"
         )),
     }
 }

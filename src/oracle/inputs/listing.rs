@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+/// Each is hashed at the start and looked at after every run, so more would outweigh the builds.
 const MAX_FILES: usize = 500_000;
 /// A larger folder that is merely named, such as `/usr`, would take longer to read than to check by running.
 const MOST_IN_A_NAMED_FOLDER: usize = 20_000;

@@ -94,8 +94,16 @@ impl Sheet {
             (Ok(numbers), None | Some(Err(_))) | (Err(_), Some(Ok(numbers))) => Ok(numbers),
             // Spreadsheets separate with semicolons where the comma is the decimal mark.
             (Ok(_), Some(Ok(numbers))) if self.separator == b';' => Ok(numbers),
-            (Ok(_), Some(Ok(_))) => Err(self.error_at(column, with_comma.unwrap_or(0), "could have a decimal comma or a thousands separator; save numbers with a decimal point and no separator")),
-            (Err(index), other) => Err(self.error_at(column, other.and_then(Result::err).unwrap_or(0).max(index), "is not a finite number")),
+            (Ok(_), Some(Ok(_))) => {
+                let problem = "could have a decimal comma or a thousands separator; save numbers with a decimal point \
+                               and no separator";
+                Err(self.error_at(column, with_comma.unwrap_or(0), problem))
+            }
+            // The mark that got further is likely the one that was meant.
+            (Err(with_point), with_comma) => {
+                let furthest = with_comma.and_then(Result::err).unwrap_or(0).max(with_point);
+                Err(self.error_at(column, furthest, "is not a finite number"))
+            }
         }
     }
 

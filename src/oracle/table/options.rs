@@ -26,47 +26,7 @@ pub fn space_of(
     rules: &Rules,
     notes: &mut Vec<String>,
 ) -> Result<(Space, Vec<Config>)> {
-    let (mut features, mut choices, mut row_hashes) = (Vec::new(), Vec::new(), None);
-    for &column in columns {
-        if is_switch(sheet, column, rows) {
-            features.push(Feature { name: column.name.clone(), column, is_on: sheet.switches(column)? });
-            continue;
-        }
-        let levels = sheet.levels(column);
-        let texts = rows.iter().map(|&row| column.cells[row] as usize).unique();
-        let present = texts.map(|text| &levels[text]).unique().take(MOST_CHOICES + 1).collect_vec();
-        // Whether the other columns tell all rows apart.
-        let redundant = || {
-            let row_hashes = row_hashes.get_or_insert_with(|| {
-                rows.iter().map(|&row| columns.iter().fold(0, |sum, other| sum ^ cell_hash(other, row))).collect_vec()
-            });
-            rows.iter().zip(&*row_hashes).map(|(&row, sum)| sum ^ cell_hash(column, row)).all_unique()
-        };
-        if is_measurement(&present, rows.len(), redundant) {
-            notes.push(format!(
-                "`{}` looks like a measurement or a label, so it is not an option; --metric picks a column to study",
-                column.name
-            ));
-            continue;
-        }
-        sheet.check_spelling(column, &present)?;
-        if present.len() > 1 {
-            notes.push(format!(
-                "`{}` is taken as an option with {} values; if it is a measurement, pass --ignore {0}",
-                column.name,
-                present.len()
-            ));
-        }
-        let number = |level: &str| level.parse::<f64>().unwrap_or(f64::INFINITY);
-        for level in present.into_iter().sorted_by(|a, b| number(a).total_cmp(&number(b)).then(a.cmp(b))) {
-            let is_on = levels.iter().map(|other| other == level).collect();
-            features.push(Feature { name: format!("{}={level}", column.name), column, is_on });
-        }
-        choices.push(column.name.clone());
-        if features.len() > MAX_FEATURES {
-            refuse!("the columns have more values than the limit of {MAX_FEATURES}; leave some out with --ignore");
-        }
-    }
+    let features = features_of(sheet, columns, rows, notes)?;
     let names = features.iter().map(|feature| feature.name.clone()).collect_vec();
     if let Some(name) = names.iter().duplicates().next() {
         refuse!("`{name}` is both a column and a value of another column; rename one");
@@ -88,8 +48,55 @@ pub fn space_of(
     if space.width() == 0 {
         refuse!("no column is an option that varies between the rows");
     }
-    space.columns = choices;
+    let of_choices = features.iter().filter(|feature| feature.name != feature.column.name);
+    space.columns = of_choices.map(|feature| feature.column.name.clone()).dedup().collect();
     Ok((space, configs))
+}
+
+/// A feature for each column of on and off, and one for each value of a column that is a choice.
+fn features_of<'s>(
+    sheet: &Sheet,
+    columns: &[&'s Column],
+    rows: &[usize],
+    notes: &mut Vec<String>,
+) -> Result<Vec<Feature<'s>>> {
+    let row_hashes = std::cell::LazyCell::new(|| {
+        rows.iter().map(|&row| columns.iter().fold(0, |hash, column| hash ^ cell_hash(column, row))).collect_vec()
+    });
+    let mut features = Vec::new();
+    for &column in columns {
+        let name = &column.name;
+        if is_switch(sheet, column, rows) {
+            features.push(Feature { name: name.clone(), column, is_on: sheet.switches(column)? });
+            continue;
+        }
+        let levels = sheet.levels(column);
+        let texts = rows.iter().map(|&row| column.cells[row] as usize).unique();
+        let present = texts.map(|text| &levels[text]).unique().take(MOST_CHOICES + 1).collect_vec();
+        let others_tell_rows_apart =
+            || rows.iter().zip(&*row_hashes).map(|(&row, hash)| hash ^ cell_hash(column, row)).all_unique();
+        if is_measurement(&present, rows.len(), others_tell_rows_apart) {
+            notes.push(format!(
+                "`{name}` looks like a measurement or a label, so it is not an option; --metric picks a column to study"
+            ));
+            continue;
+        }
+        sheet.check_spelling(column, &present)?;
+        if let count @ 2.. = present.len() {
+            notes.push(format!(
+                "`{name}` is taken as an option with {count} values; if it is a measurement, pass --ignore {name}"
+            ));
+        }
+        let number = |level: &str| level.parse::<f64>().unwrap_or(f64::INFINITY);
+        for level in present.into_iter().sorted_by(|a, b| number(a).total_cmp(&number(b)).then(a.cmp(b))) {
+            let is_on = levels.iter().map(|other| other == level).collect();
+            features.push(Feature { name: format!("{name}={level}"), column, is_on });
+        }
+        if features.len() > MAX_FEATURES {
+            refuse!("the columns have more values than the limit of {MAX_FEATURES}; leave some out with --ignore");
+        }
+    }
+    Ok(features)
 }
 
 /// Whether a column holds on and off. A stray word among those is a slip, not a third value.

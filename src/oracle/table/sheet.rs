@@ -9,6 +9,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+/// Together these keep a table within about 2 GB of memory.
 pub const MAX_BYTES: ByteSize = ByteSize::mb(256);
 const MAX_ROWS: usize = 2_000_000;
 const MAX_COLUMNS: usize = 5_000;

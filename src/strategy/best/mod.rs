@@ -60,16 +60,11 @@ impl Session<'_> {
             refuse!("no valid configuration meets --require and --forbid")
         };
         self.purpose = short_hash(serde_json::json!([question, self.higher_is_better]).to_string().as_bytes());
-        let others: usize = self
-            .ledger
-            .plans()
-            .iter()
-            .filter(|(plan, _)| plan.purpose != self.purpose)
-            .map(|(plan, _)| plan.configs().count())
-            .sum();
-        let (reused, reserve) =
-            (self.ledger.successes().count(), if self.space.is_table() { 0 } else { (self.budget / 10).min(RESERVE) });
-        self.budget = self.budget.saturating_add(others);
+        let for_other_questions = self.ledger.plans().iter().filter(|(plan, _)| plan.purpose != self.purpose);
+        let spent_on_others: usize = for_other_questions.map(|(plan, _)| plan.configs().count()).sum();
+        let reused = self.ledger.successes().count();
+        let reserve = if self.space.is_table() { 0 } else { (self.budget / 10).min(RESERVE) };
+        self.budget = self.budget.saturating_add(spent_on_others);
         self.report_status(self.space.width() + 10, "the first few".into());
         self.finish_plans()?;
         if self.ledger.successes().filter(|config| region.contains(config)).count() < OPENING {

@@ -2,10 +2,11 @@
 
 use crate::error::{Error, Result, refuse, unknown};
 use crate::ledger::Ledger;
-use crate::metric::Metric;
+use crate::metric::{Direction, Metric};
 use crate::space::{Config, Formula};
-use crate::stats::mean;
+use crate::stats::{mean, median};
 use crate::units::{convert, in_base, parse_quantity};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -104,73 +105,78 @@ pub struct Objective {
 }
 
 impl Objective {
+    /// Of metrics with one unit and direction.
+    fn of(group: &[&Metric], ledger: &Ledger) -> Objective {
+        let relative_noise = |metric: &&Metric| {
+            let typical = median(ledger.data(&metric.name).iter().map(|(_, value)| value.abs()));
+            metric.noise / typical.max(f64::MIN_POSITIVE)
+        };
+        Objective {
+            name: match group {
+                [only] => only.name.clone(),
+                _ => format!("geometric mean of {} benchmarks", group.len()),
+            },
+            unit: group[0].unit.clone(),
+            parts: group.iter().map(|metric| metric.name.clone()).collect(),
+            sign: group[0].direction.sign(),
+            relative_noise: mean(group.iter().map(relative_noise)),
+        }
+    }
+
     /// The objective from its parts' values, if all are there.
-    pub fn combine(&self, value_of: impl FnMut(&String) -> Option<f64>) -> Option<f64> {
+    pub(super) fn combine(&self, value_of: impl FnMut(&String) -> Option<f64>) -> Option<f64> {
         match self.parts.iter().map(value_of).collect::<Option<Vec<f64>>>()?.as_slice() {
             [only] => Some(*only),
             values => Some(mean(values.iter().map(|value| value.max(f64::MIN_POSITIVE).ln())).exp()),
         }
     }
 
-    pub fn recorded(&self, ledger: &Ledger, config: &Config) -> Option<f64> {
+    pub(super) fn recorded(&self, ledger: &Ledger, config: &Config) -> Option<f64> {
         self.combine(|part| ledger.value(config, part))
     }
 
-    pub fn data(&self, ledger: &Ledger) -> Vec<(Config, f64)> {
+    pub(super) fn data(&self, ledger: &Ledger) -> Vec<(Config, f64)> {
         ledger.successes().filter_map(|config| Some((config.clone(), self.recorded(ledger, config)?))).collect()
     }
 }
 
 impl Question {
-    /// Unnamed metrics with one unit and direction, such as a harness's benchmarks, count as their geometric mean.
-    pub(crate) fn objectives(&self, ledger: &Ledger, metrics: &[Metric]) -> Result<Vec<Objective>> {
-        let is_unnamed = |metric: &&Metric| {
-            !self.metrics.contains(&metric.name) && !self.bounds.iter().any(|bound| bound.metric == metric.name)
-        };
-        let everywhere =
-            |metric: &&Metric| ledger.successes().all(|config| ledger.value(config, &metric.name).is_some());
-        // A limit on the only metric still leaves it to be optimised.
-        let unnamed = metrics
-            .iter()
-            .filter(|metric| is_unnamed(metric) || metrics.len() == 1 && self.metrics.is_empty())
-            .collect_vec();
-        let unnamed = Some(unnamed.iter().copied().filter(everywhere).collect_vec())
-            .filter(|common| !common.is_empty())
-            .unwrap_or(unnamed);
-        let are_alike = |a: &Metric, b: &Metric| a.unit == b.unit && a.direction == b.direction;
-        let by_unit = || {
-            unnamed
-                .iter()
-                .unique_by(|metric| (&metric.unit, metric.direction.sign() > 0.0))
-                .map(|first| unnamed.iter().copied().filter(|metric| are_alike(first, metric)).collect_vec())
-                .collect_vec()
-        };
-        let named = self.metrics.iter().flat_map(|name| {
-            metrics.iter().find(|metric| metric.name == *name).map_or_else(by_unit, |metric| vec![vec![metric]])
-        });
-        let groups = named.chain(if self.also_unnamed { by_unit() } else { vec![] });
-        let objective = |group: Vec<&Metric>| {
-            let noise = |metric: &&Metric| {
-                metric.noise
-                    / crate::stats::median(ledger.data(&metric.name).iter().map(|(_, value)| value.abs()))
-                        .max(f64::MIN_POSITIVE)
-            };
-            Objective {
-                name: if group.len() == 1 {
-                    group[0].name.clone()
-                } else {
-                    format!("geometric mean of {} benchmarks", group.len())
-                },
-                unit: group[0].unit.clone(),
-                parts: group.iter().map(|metric| metric.name.clone()).collect(),
-                sign: group[0].direction.sign(),
-                relative_noise: mean(group.iter().map(noise)),
+    /// The named metrics, and then the groups of the others. A name that is no metric, such as `time`, stands for those.
+    pub(super) fn objectives(&self, ledger: &Ledger, metrics: &[Metric]) -> Result<Vec<Objective>> {
+        let unnamed = self.unnamed_groups(ledger, metrics);
+        let mut groups = Vec::new();
+        for name in &self.metrics {
+            match metrics.iter().find(|metric| metric.name == *name) {
+                Some(metric) => groups.push(vec![metric]),
+                None => groups.extend(unnamed.clone()),
             }
-        };
-        let objectives = groups.map(objective).unique_by(|objective| objective.parts.clone()).collect_vec();
-        if objectives.is_empty() {
+        }
+        if self.also_unnamed {
+            groups.extend(unnamed);
+        }
+        if groups.is_empty() {
             refuse!("there is no metric left to optimise; name one with --metric");
         }
-        Ok(objectives)
+        let objectives = groups.iter().map(|group| Objective::of(group, ledger));
+        Ok(objectives.unique_by(|objective| objective.parts.clone()).collect())
+    }
+
+    /// Unnamed metrics with one unit and direction, such as a harness's benchmarks, count as their geometric mean.
+    fn unnamed_groups<'m>(&self, ledger: &Ledger, metrics: &'m [Metric]) -> Vec<Vec<&'m Metric>> {
+        // A limit on the only metric still leaves it to be optimised.
+        let is_only_choice = metrics.len() == 1 && self.metrics.is_empty();
+        let is_named =
+            |name: &String| self.metrics.contains(name) || self.bounds.iter().any(|bound| bound.metric == *name);
+        let mut unnamed = metrics.iter().filter(|metric| is_only_choice || !is_named(&metric.name)).collect_vec();
+        let is_everywhere =
+            |metric: &&Metric| ledger.successes().all(|config| ledger.value(config, &metric.name).is_some());
+        if unnamed.iter().any(is_everywhere) {
+            unnamed.retain(is_everywhere);
+        }
+        let mut groups: IndexMap<_, Vec<&Metric>> = IndexMap::new();
+        for metric in unnamed {
+            groups.entry((&metric.unit, metric.direction == Direction::Lower)).or_default().push(metric);
+        }
+        groups.into_values().collect()
     }
 }

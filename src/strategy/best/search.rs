@@ -190,6 +190,15 @@ impl<'s, 'a> Search<'s, 'a> {
         self.learners[learner].fit(data, effort).extrapolating()
     }
 
+    fn models_of_bounds(&mut self) -> Vec<(MetricBound, Model)> {
+        let bounds = self.bounds.clone().into_iter().enumerate();
+        let with_model = |(index, bound): (usize, MetricBound)| {
+            let model = self.fit(1 + index, &self.session.ledger.data(&bound.metric));
+            (bound, model)
+        };
+        bounds.map(with_model).collect()
+    }
+
     /// What this step improves: the first objective, or on every other step a random compromise between all of them.
     fn target(&self, step: usize) -> (Vec<(Config, f64)>, f64) {
         let (ledger, first) = (&self.session.ledger, &self.objectives[0]);
@@ -199,11 +208,9 @@ impl<'s, 'a> Search<'s, 'a> {
         let mut random = stream(self.session.seed, "compromise", step);
         let terms = self.objectives.iter().map(|objective| {
             let (low, high) = min_max(objective.data(ledger).into_iter().map(|(_, value)| value));
-            (
-                objective,
-                random.random::<f64>().powi(2) * objective.sign / (high - low).max(f64::MIN_POSITIVE),
-                if objective.sign > 0.0 { low } else { high },
-            )
+            // Squaring makes weights near 0 common, so that the ends of the Pareto set are tried too.
+            let weight = random.random::<f64>().powi(2) * objective.sign / (high - low).max(f64::MIN_POSITIVE);
+            (objective, weight, if objective.sign > 0.0 { low } else { high })
         });
         let terms = terms.collect_vec();
         let mixed = |config: &Config| {
@@ -222,14 +229,7 @@ impl<'s, 'a> Search<'s, 'a> {
         let eligible = data.iter().filter(|(config, _)| ranking.iter().any(|(other, _)| other == config));
         let best = min_by_score(eligible.map(|(_, value)| *value), |value| sign * value);
         let model = self.fit(0, &data);
-        let limited = (0..self.bounds.len())
-            .map(|index| {
-                (
-                    self.bounds[index].clone(),
-                    self.fit(1 + index, &self.session.ledger.data(&self.bounds[index].metric.clone())),
-                )
-            })
-            .collect_vec();
+        let limited = self.models_of_bounds();
         let (low, high) = min_max(data.iter().map(|(_, value)| *value));
         let size = best.map_or(1.0, |best| if low > 0.0 { best } else { high - low });
         // The chance of a gain closes in on an optimum; the expected gain looks further, and says when to stop.
@@ -257,7 +257,9 @@ impl<'s, 'a> Search<'s, 'a> {
             return Ok(None);
         };
         // With few measurements for its options, the model's confidence rests on its prior.
-        let is_trusted = step >= (region.width() + 8).min(4 * region.width().isqrt() + 8);
+        let width = region.width();
+        let is_trusted = step >= 8 + width.min(4 * width.isqrt());
+        // Until some set meets the limits, the score is the chance of meeting them.
         let pays = best.is_none() && gain > WORTH_A_BUILD
             || gain / size > WORTH_A_BUILD.max(self.objectives[0].relative_noise / 2.0);
         self.idle_steps = if looks_further && is_trusted && !pays { self.idle_steps + 1 } else { 0 };

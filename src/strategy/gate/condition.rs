@@ -40,9 +40,10 @@ impl Gate<'_> {
         metric: Option<&String>,
         is_first: bool,
     ) -> Result<Option<Vec<Literal>>> {
-        let (domain, spent) = (self.on_base.domain().clone(), self.comparisons().len());
+        let (domain, compared) = (self.on_base.domain().clone(), self.comparisons().len());
         let fewest = if is_first { FEWEST_CHECKS } else { 0 };
-        let until = spent + (self.needed() + BEYOND_A_PASS).saturating_sub(spent).clamp(fewest, MOST_CHECKS);
+        let checks_left = (self.needed() + BEYOND_A_PASS).saturating_sub(compared);
+        let until = compared + checks_left.clamp(fewest, MOST_CHECKS);
         let (mut failing, mut tried) = (pair[0].clone(), Vec::new());
         for _ in 0..MOST_CONDITIONS {
             let mut examples = self.examples(pair, metric);
@@ -55,9 +56,9 @@ impl Gate<'_> {
                     is_confirmed = false;
                     break;
                 };
-                let undone = self.probe(&without, pair, metric, until)?;
-                still_regressed = (undone == Some(false)).then_some(without);
-                if undone != Some(true) || self.probe(&with, pair, metric, until)? != Some(false) {
+                let is_undone = self.probe(&without, pair, metric, until)?;
+                still_regressed = (is_undone == Some(false)).then_some(without);
+                if is_undone != Some(true) || self.probe(&with, pair, metric, until)? != Some(false) {
                     is_confirmed = false;
                     break;
                 }
