@@ -3,15 +3,15 @@
 use crate::attempt::{Attempt, Prepared, Reading, Stage};
 use crate::error::{Result, refuse};
 use crate::oracle::Oracle;
+use crate::oracle::cargo::BuildsLock;
 use crate::progress::Observer;
 use crate::settings::Settings;
 use crate::space::{Config, Space};
 use crate::subject::{Side, Subject};
-use std::fs::File;
 use std::time::Instant;
 
 /// Builds and runs a bench, a bin, an example or the library as a study does. It reuses cached builds, and stores no
-/// measurement. Other jobs on the same target folder wait until it is dropped.
+/// measurement. Until it is dropped, other jobs on the same target folder wait, or in this thread are refused.
 ///
 /// ```standalone_crate
 /// use cargo_fourier::job::CargoOracle;
@@ -39,7 +39,7 @@ pub struct CargoOracle {
     oracle: Box<dyn Oracle>,
     space: Space,
     unwanted: Vec<String>,
-    _builds_lock: Option<File>,
+    _builds_lock: Option<BuildsLock>,
 }
 
 impl CargoOracle {

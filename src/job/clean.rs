@@ -1,7 +1,7 @@
 //! Frees the disk that builds take.
 
 use crate::error::{At, Result};
-use crate::oracle::cargo::lock_builds;
+use crate::oracle::cargo::BuildsLock;
 use crate::oracle::cargo::project::Project;
 use crate::oracle::checkout;
 use crate::progress::Observer;
@@ -14,7 +14,7 @@ pub fn clean(cargo: CargoSettings, observer: &Observer) -> Result<PathBuf> {
     let (settings, _) = Settings { cargo, ..Settings::default() }.over_project(&project)?;
     let builds = project.with_flags(settings.cargo).work_dir()?;
     if builds.exists() {
-        let _lock = lock_builds(&builds, observer)?;
+        let _lock = BuildsLock::take(&builds, observer)?;
         for dir in [&checkout::home(&builds)?, &builds].into_iter().filter(|dir| dir.exists()) {
             std::fs::remove_dir_all(dir).at(dir)?;
         }

@@ -7,6 +7,7 @@ use crate::measure::recheck::{Doubts, Recheck, stored_in_ledger};
 use crate::measure::{Meter, Session};
 use crate::metric::{HigherIsBetter, Metric};
 use crate::numbers::counted;
+use crate::oracle::cargo::BuildsLock;
 use crate::oracle::inputs::{Inputs, Origin};
 use crate::progress::{Event, Observer};
 use crate::store::journal::{Header, JournalKind};
@@ -38,7 +39,7 @@ pub(super) struct StoredSubject {
     inputs: Inputs,
     provenance: Provenance,
     observer: Observer,
-    _builds_lock: Option<std::fs::File>,
+    _builds_lock: Option<BuildsLock>,
 }
 
 impl StoredSubject {

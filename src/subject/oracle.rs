@@ -4,7 +4,7 @@ use super::{Place, Source, Subject};
 use crate::error::Result;
 use crate::fingerprint::{Fingerprint, MACHINE, name_list};
 use crate::oracle::cargo::target::TargetKind;
-use crate::oracle::cargo::{self, Cargo, CargoOptions};
+use crate::oracle::cargo::{BuildsLock, Cargo, CargoOptions};
 use crate::oracle::command::Command;
 use crate::oracle::inputs::mentions::{self, Mentions};
 use crate::oracle::inputs::{Inputs, Role, Scope};
@@ -13,7 +13,6 @@ use crate::oracle::{Guarded, Oracle, machine};
 use crate::progress::Observer;
 use itertools::Itertools;
 use std::cell::RefCell;
-use std::fs::File;
 use std::rc::Rc;
 
 /// Which checkout an oracle measures.
@@ -86,9 +85,9 @@ impl Subject {
         Ok(inputs)
     }
 
-    /// Keeps other jobs out of the package's builds and of the base's checkout, while the file is open.
-    pub fn lock_builds(&self, observer: &Observer) -> Result<Option<File>> {
-        self.project().map(|project| cargo::lock_builds(&project.work_dir()?, observer)).transpose()
+    /// Keeps other jobs out of the package's builds and of the base's checkout, while it is held.
+    pub fn lock_builds(&self, observer: &Observer) -> Result<Option<BuildsLock>> {
+        self.project().map(|project| BuildsLock::take(&project.work_dir()?, observer)).transpose()
     }
 
     pub fn oracle(&self, inputs: &Inputs, side: Side, observer: &Observer) -> Result<Box<dyn Oracle>> {

@@ -8,6 +8,7 @@ mod gate;
 mod gate_sides;
 mod harnesses;
 mod interruptions;
+mod library;
 mod limits;
 mod manifests;
 mod metrics;

@@ -12,6 +12,7 @@ use crate::comparison::Policy;
 use crate::error::{At, Result, refuse};
 use crate::measure::recheck::{Recheck, stored_in_comparisons};
 use crate::measure::{Meter, Share};
+use crate::oracle::cargo::BuildsLock;
 use crate::oracle::inputs::Inputs;
 use crate::progress::Observer;
 use crate::settings::Settings;
@@ -118,7 +119,7 @@ struct Sides {
     deadline: Option<Instant>,
     store: Store,
     /// Last, so that it is held until the base's checkout is removed.
-    _builds_lock: Option<std::fs::File>,
+    _builds_lock: Option<BuildsLock>,
 }
 
 impl Sides {

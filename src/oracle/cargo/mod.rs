@@ -10,6 +10,7 @@ pub mod features;
 mod file_metrics;
 mod forced;
 mod linked;
+mod lock;
 mod messages;
 mod other_tools;
 mod program;
@@ -19,15 +20,17 @@ pub mod target;
 pub mod toolchain;
 pub mod varied_settings;
 
+pub use lock::BuildsLock;
+
 use super::harness::UsedHarness;
 use super::process::Invocation;
 use super::runner::Runner;
 use super::{Oracle, RequestedMetrics};
 use crate::attempt::{Attempt, Prepared, Reading, Stage};
-use crate::error::{At, Result, refuse};
+use crate::error::{Result, refuse};
 use crate::metric;
 use crate::oracle::inputs::Inputs;
-use crate::progress::{Event, Observer};
+use crate::progress::Observer;
 use crate::space::{Config, Space};
 use build::Builder;
 use build_dirs::BuildDirs;
@@ -37,8 +40,7 @@ use itertools::Itertools;
 use linked::Linker;
 use project::Project;
 use std::collections::HashMap;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 use target::{Product, Target, TargetKind};
@@ -70,23 +72,6 @@ pub struct Cargo {
     run_dir: PathBuf,
     surroundings: String,
     disk_cap: u64,
-}
-
-/// Takes the lock on a folder of builds, after waiting if another job has it.
-pub fn lock_builds(dir: &Path, observer: &Observer) -> Result<File> {
-    crate::files::create_ignored(dir)?;
-    // Backup tools and our own list of sources pass over a folder with this tag.
-    std::fs::write(
-        dir.join("CACHEDIR.TAG"),
-        "Signature: 8a477f597d28d172789f06886806bc55\n# created by cargo-fourier\n",
-    )
-    .at(dir)?;
-    let lock = File::create(dir.join("lock")).at(dir)?;
-    if lock.try_lock().is_err() {
-        observer.tell(Event::WaitingForBuilds);
-        lock.lock().at(dir)?;
-    }
-    Ok(lock)
 }
 
 /// The cache's part of the disk. Compiled dependencies take far more room, and are slower to make again.

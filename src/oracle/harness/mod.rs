@@ -38,7 +38,7 @@ const HARNESSES_WITHOUT_KEYWORD: [&str; 3] = ["tango-bench", "iai-callgrind", "i
 pub enum UsedHarness {
     #[default]
     None,
-    /// By [`Harness::name`].
+    /// By its name in the list above.
     Readable(String),
     /// By the name of its crate.
     Unreadable(String),

@@ -51,7 +51,10 @@ impl Session<'_> {
     ///
     /// The budget counts the configurations that were built for this very question, in this run or an earlier one.
     pub fn best(&mut self, question: &Question) -> Result<Answer> {
-        self.best_verified(question, None)
+        let before = (self.budget, self.purpose.clone());
+        let answer = self.best_verified(question, None);
+        (self.budget, self.purpose) = before;
+        answer
     }
 
     pub(crate) fn best_verified<'s>(&'s mut self, question: &Question, verify: Option<Verify<'s>>) -> Result<Answer> {
