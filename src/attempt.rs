@@ -68,8 +68,8 @@ pub struct Failure {
     /// One line.
     pub reason: String,
     /// Whether the fault is plainly the configuration's own, so that another try would be wasted.
-    #[serde(default)]
-    pub lasting: bool,
+    #[serde(default, rename = "lasting")]
+    pub is_permanent: bool,
     /// What the build or the run printed.
     #[serde(skip)]
     pub output: String,
@@ -77,7 +77,7 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(stage: Stage, reason: impl Into<String>) -> Self {
-        Failure { stage, reason: reason.into(), lasting: false, output: String::new() }
+        Failure { stage, reason: reason.into(), is_permanent: false, output: String::new() }
     }
 }
 

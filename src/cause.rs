@@ -12,7 +12,7 @@ const WIDEST_FOR_TRIPLES: usize = 40;
 
 /// Configurations whose verdict is known.
 #[derive(Default)]
-pub struct Examples {
+pub struct LabelledConfigs {
     pub good: Vec<Config>,
     pub bad: Vec<Config>,
 }
@@ -23,7 +23,7 @@ pub struct Cause {
     pub confirmed: bool,
 }
 
-impl Examples {
+impl LabelledConfigs {
     /// Narrows down why `failing` is bad with at most `checks` calls of `is_good`, which gives `None` where it cannot tell.
     pub fn explain(
         &mut self,

@@ -55,9 +55,9 @@ pub use init::{init, init_with_helper};
 pub use measure::Session;
 pub use metric::{Direction, HigherIsBetter, Kind, Metric};
 pub use oracle::{Lookup, Oracle};
-pub use progress::{Event, Limit, Observer, Status};
+pub use progress::{Event, Observer, Status, StopReason};
 pub use space::{Config, Definition, Domain, Formula, Literal, Space};
-pub use strategy::best::{Answer, Change, MetricBound, Objective, Question, Winner};
+pub use strategy::best::{Answer, Change, MetricLimit, Objective, Question, Winner};
 pub use strategy::gate::{GateResult, GateVerdict, Regression, RegressionKind};
 pub use strategy::{Goal, Paper};
 

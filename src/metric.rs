@@ -20,11 +20,11 @@ pub enum Kind {
 
 /// Where a metric's value comes from.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Source {
+pub(crate) enum MetricSource {
     /// The build, with no run.
     Build,
     /// One special run.
-    SingleRun,
+    RunOnce,
     /// The median of repeated runs.
     Rounds,
 }
@@ -54,11 +54,11 @@ impl Kind {
         }
     }
 
-    pub(crate) const fn source(self) -> Source {
+    pub(crate) const fn source(self) -> MetricSource {
         match self {
-            Kind::Size | Kind::BuildTime => Source::Build,
-            Kind::Instructions => Source::SingleRun,
-            Kind::Time | Kind::Memory | Kind::Other => Source::Rounds,
+            Kind::Size | Kind::BuildTime => MetricSource::Build,
+            Kind::Instructions => MetricSource::RunOnce,
+            Kind::Time | Kind::Memory | Kind::Other => MetricSource::Rounds,
         }
     }
 

@@ -70,7 +70,7 @@ impl Default for Observer {
 /// What stopped a job before it had its answer.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Limit {
+pub enum StopReason {
     Budget,
     Time,
 }

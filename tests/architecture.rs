@@ -4,6 +4,7 @@ use itertools::Itertools;
 use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 /// The modules that see no file, process or clock, and so use only each other.
 const PURE: [&str; 14] = [
@@ -22,6 +23,11 @@ const PURE: [&str; 14] = [
     "stats",
     "units",
 ];
+
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^ *use ([^;]+);").unwrap());
+static EXPORT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^ *pub(?:\(\w+\))? use ([^;]+);").unwrap());
+static INLINE_PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b((?:crate|super)(?:::\w+)+)").unwrap());
+static INNERMOST_GROUP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([\w:]*)\{([^{}]*)\}").unwrap());
 
 /// A module's path from the crate's root, or an item's.
 type Name = Vec<String>;
@@ -44,9 +50,8 @@ fn modules() -> BTreeMap<Name, String> {
 
 /// The paths in a tree such as `a::{b, c::{d, e}}`.
 fn expand(tree: &str) -> Vec<String> {
-    let innermost = Regex::new(r"([\w:]*)\{([^{}]*)\}").unwrap();
     let mut flat = tree.split_whitespace().join("");
-    while let Some(group) = innermost.captures(&flat) {
+    while let Some(group) = INNERMOST_GROUP.captures(&flat) {
         let paths = group[2].split_terminator(',').map(|item| format!("{}{item}", &group[1])).join(",");
         flat = flat.replacen(&group[0], &paths, 1);
     }
@@ -71,20 +76,17 @@ impl Sources {
         (["crate", "super"].contains(&first) || self.0.contains_key(name.get(..=module.len())?)).then_some(name)
     }
 
-    fn paths_matching(&self, module: &Name, pattern: &str) -> Vec<Name> {
-        let found = Regex::new(pattern)
-            .unwrap()
-            .captures_iter(&self.0[module])
-            .flat_map(|found| expand(&found[1]))
-            .collect_vec();
-        found.iter().filter_map(|path| self.absolute(module, path)).collect()
+    /// The paths in the first group of each match of `pattern` in `code`, which is of `module`.
+    fn paths_in(&self, module: &Name, code: &str, pattern: &Regex) -> Vec<Name> {
+        let written = pattern.captures_iter(code).flat_map(|found| expand(&found[1]));
+        written.filter_map(|path| self.absolute(module, &path)).collect()
     }
 
     /// The module that defines an item, through any re-exports.
     fn home(&self, item: &Name) -> Name {
         let length = (0..=item.len()).rfind(|&length| self.0.contains_key(&item[..length])).unwrap();
         let module = item[..length].to_vec();
-        let exports = self.paths_matching(&module, r"(?m)^pub(?:\(\w+\))? use ([^;]+);");
+        let exports = self.paths_in(&module, &self.0[&module], &EXPORT);
         let export = exports.iter().find(|export| export.last() == item.get(length));
         export.map_or(module, |export| self.home(export))
     }
@@ -92,8 +94,9 @@ impl Sources {
     /// For each module, the others whose items it names. A re-export is no use.
     fn uses(&self) -> Graph {
         let of_module = |module: &Name| {
-            let imported = self.paths_matching(module, r"(?m)^ *use ([^;]+);");
-            let inline = self.paths_matching(module, r"(?m)^[^u\n][^\n]*?\b((?:crate|super)(?:::\w+)+)\(");
+            let code = EXPORT.replace_all(&self.0[module], "");
+            let imported = self.paths_in(module, &code, &IMPORT);
+            let inline = self.paths_in(module, &IMPORT.replace_all(&code, ""), &INLINE_PATH);
             let homes = imported.iter().chain(&inline).map(|item| self.home(item));
             (module.clone(), homes.filter(|home| home != module).collect())
         };

@@ -23,8 +23,13 @@ const TABLE_IV: [Hybrid; 4] = [
 fn to_certify(system: &System, goal: Goal) -> (f64, f64) {
     let run = |seed| {
         let findings = system.study(seed, 1000, |session| session.certify(goal));
-        let count = if findings.is_complete() { findings.measured as f64 } else { f64::INFINITY };
-        (count, system.distance(&findings.metrics[0], 1 << 16))
+        // A median would hide a few studies that never certify.
+        assert!(findings.is_complete(), "seed {seed} is not certified");
+        let (error, certificate) = (system.distance(&findings.metrics[0], 1 << 16), findings.metrics[0].certificate);
+        if error > certificate.expect("one was sought").bound {
+            println!("| The bound of seed {seed} in the next row is false |");
+        }
+        (findings.measured as f64, error)
     };
     let (counts, errors): (Vec<f64>, Vec<f64>) = (0..SEEDS).into_par_iter().map(run).unzip();
     (median(counts), min_max(errors).1)

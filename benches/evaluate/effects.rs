@@ -36,6 +36,7 @@ fn judge(system: &System, findings: &Findings) -> Vec<[f64; 3]> {
     let one = |effect: &Effect| {
         let (truth, [change, low, high]) =
             (truth(system, effect), [effect.change, effect.low, effect.high].map(f64::ln_1p));
+        assert!(truth.is_finite(), "an effect is reported for a step that the table does not have");
         let wrong_way = effect.verdict == Verdict::Matters && truth * change <= 0.0;
         [f64::from((low - ROUNDING..=high + ROUNDING).contains(&truth)), (high - low) / 2.0, f64::from(wrong_way)]
     };

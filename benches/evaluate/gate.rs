@@ -23,12 +23,14 @@ fn step(tables: [&Table; 2], higher_is_better: bool) -> Step {
     });
     let ratios = base.iter().filter_map(|(names, base)| Some(new.get(names)? / base));
     let share = mean(ratios.map(|ratio| f64::from(if higher_is_better { 1.0 / ratio } else { ratio } > 1.1 + 1e-12)));
+    assert!(share.is_finite(), "two releases have no row in common");
     let run = |seed| {
         let [mut base, mut new] = tables.map(Table::clone);
         let higher_is_better = HigherIsBetter { all_others: higher_is_better, names: vec![] };
         let question = GateQuestion::new(&tables[0].space, Policy { higher_is_better, ..Policy::default() }, seed);
         let gate = Gate::in_memory(tables.map(|table| &table.space), [&mut base, &mut new], question);
         let outcome = gate.judge().expect("the gate runs");
+        assert_ne!(outcome.verdict, GateVerdict::Inconclusive);
         (outcome.verdict == GateVerdict::Regressed, outcome.comparisons.len())
     };
     Step { share, runs: (0..SEEDS).into_par_iter().map(run).collect() }
@@ -39,8 +41,11 @@ pub fn releases(data: &Path) {
     for name in ["brotli", "hsqldb", "lrzip", "openvpn"] {
         let sheet = Sheet::read(&data.join(format!("releases/{name}.csv"))).expect("the releases");
         let release = |revision: &String| {
-            Table::from_sheet(&sheet, &Selection { only: vec![format!("revision={revision}")], ..Selection::default() })
-                .expect("a release")
+            Table::from_sheet(
+                &sheet,
+                &Selection { row_filters: vec![format!("revision={revision}")], ..Selection::default() },
+            )
+            .expect("a release")
         };
         let tables = sheet.column("revision").expect("revisions").texts.iter().map(release).collect_vec();
         steps.extend(tables.iter().array_windows().map(|tables| step(tables, name == "openvpn")));

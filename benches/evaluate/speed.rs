@@ -14,10 +14,10 @@ pub fn counts(data: &Path) {
         let text = std::fs::read_to_string(data.join(format!("feature-models/{name}.dimacs"))).expect("the model");
         let started = Instant::now();
         let (options, verdict) = match dimacs::parse(&text).and_then(|definition| definition.build()) {
-            Ok(space) => (
-                space.width().to_string(),
-                if space.domain.size().to_string() == count { "equals Ganak's" } else { "WRONG" },
-            ),
+            Ok(space) => {
+                assert_eq!(space.domain.size().to_string(), count, "{name}");
+                (space.width().to_string(), "equals Ganak's")
+            }
             Err(_) => ("-".into(), "refused"),
         };
         println!("| {name} | {options} | {verdict} | {:.2} |", started.elapsed().as_secs_f64());

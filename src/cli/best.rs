@@ -4,7 +4,7 @@ use super::flags::SettingFlags;
 use super::output::{Exit, Output};
 use crate::error::Result;
 use crate::job::{self, BestOptions};
-use crate::strategy::best::MetricBound;
+use crate::strategy::best::MetricLimit;
 
 #[derive(clap::Args)]
 pub struct BestArgs {
@@ -14,9 +14,9 @@ pub struct BestArgs {
     /// Features that the winner must not have
     #[arg(long, value_name = "FEATURES")]
     forbid: Vec<String>,
-    /// A bound on another metric, such as 'size<=2MB'; repeatable
+    /// A limit on another metric, such as 'size<=2MB'; repeatable
     #[arg(long, value_name = "BOUND")]
-    limit: Vec<MetricBound>,
+    limit: Vec<MetricLimit>,
     /// A shell command that the winner must pass, such as 'cargo test --no-default-features --features {features}'
     #[arg(long, value_name = "CMD")]
     verify: Option<String>,

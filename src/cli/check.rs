@@ -59,8 +59,8 @@ pub fn run(args: CheckArgs, output: &Output, words: &[String]) -> Result<Exit> {
         base: base.expect("clap requires one of the two"),
         exactly: args.exactly,
     };
-    if let Some(share) = args.shard.shard {
-        return output.show(&job::check_shard(options, share, &output.observer())?);
+    if let Some(shard_id) = args.shard.shard {
+        return output.show(&job::check_shard(options, shard_id, &output.observer())?);
     }
     let check = job::check(options, &output.observer())?;
     let report = CheckReport { check: &check, command: command_to_repeat(words) };

@@ -1,6 +1,6 @@
 //! The flags that stand for [`Settings`].
 
-use crate::job::Share;
+use crate::job::ShardId;
 use crate::metric::Kind;
 use crate::settings::{
     CargoSettings, EffortSettings, ExtraOptions, GateSettings, MetricSettings, Rules, Settings, SubjectSettings,
@@ -240,5 +240,5 @@ fn whole_number(text: &str) -> Result<NonZeroUsize, &'static str> {
 pub struct ShardFlag {
     /// Measure only share M of N of the first --budget draws, for `merge`
     #[arg(long, value_name = "M/N")]
-    pub shard: Option<Share>,
+    pub shard: Option<ShardId>,
 }

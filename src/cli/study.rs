@@ -74,7 +74,7 @@ impl PaperFlags {
 pub fn run(StudyArgs { settings, paper, shard }: StudyArgs, output: &Output) -> Result<Exit> {
     let options = StudyOptions { settings: settings.into(), paper: paper.paper()? };
     match shard.shard {
-        Some(share) => output.show(&job::study_shard(options, share, &output.observer())?),
+        Some(shard_id) => output.show(&job::study_shard(options, shard_id, &output.observer())?),
         None => output.show_model(&job::study(options, &output.observer())?),
     }
 }

@@ -84,7 +84,7 @@ impl Comparison {
             let samples = self.metrics.entry(name.clone()).or_insert_with(|| Samples {
                 unit: unit.clone(),
                 pairs: vec![],
-                once: once.then_some(imprecision),
+                single_value_error: once.then_some(imprecision),
                 timeouts: self.timeouts,
             });
             samples.pairs.push([
@@ -132,12 +132,12 @@ impl Comparison {
     }
 
     /// Forgets the failures that may have passed since an earlier run. Says whether anything is left.
-    pub fn forget_passing_failures(&mut self) -> bool {
-        let has_passing = self.failures.iter().flatten().any(|failure| !failure.lasting);
-        if has_passing {
+    pub fn forget_transient_failures(&mut self) -> bool {
+        let has_transient = self.failures.iter().flatten().any(|failure| !failure.is_permanent);
+        if has_transient {
             self.failures = [None, None];
         }
-        !has_passing || self.has_run()
+        !has_transient || self.has_run()
     }
 
     /// Whether the base has yet to show that it runs, where the new revision does not build.
@@ -146,7 +146,7 @@ impl Comparison {
     }
 
     fn judged(&self) -> impl Iterator<Item = (&String, &Samples)> {
-        self.metrics.iter().filter(|(_, samples)| !self.same_program || samples.once.is_some())
+        self.metrics.iter().filter(|(_, samples)| !self.same_program || samples.single_value_error.is_some())
     }
 
     pub fn is_clean(&self, policy: &Policy) -> bool {
@@ -154,7 +154,11 @@ impl Comparison {
             && self.rounds > 0
             && !self.metrics.is_empty()
             && self.judged().all(|(name, samples)| {
-                let alpha = if samples.once.is_some() { alpha_for_shared_errors(policy.delta) } else { policy.delta };
+                let alpha = if samples.single_value_error.is_some() {
+                    alpha_for_shared_errors(policy.delta)
+                } else {
+                    policy.delta
+                };
                 samples.shows(false, name, policy, alpha)
             })
     }
@@ -166,11 +170,12 @@ impl Comparison {
         }
         let shows =
             |regressed: bool, name: &str, samples: &Samples| samples.shows(regressed, name, policy, policy.delta);
-        let is_open = self.judged().any(|(name, samples)| samples.once.is_none() && !shows(false, name, samples));
+        let is_unsettled =
+            self.judged().any(|(name, samples)| samples.single_value_error.is_none() && !shows(false, name, samples));
         // A suspect waits for fresh runs, unless those have already failed to confirm it.
         let is_suspect =
             || self.unconfirmed_alarms == 0 && self.judged().any(|(name, samples)| shows(true, name, samples));
-        is_open && !is_suspect()
+        is_unsettled && !is_suspect()
     }
 
     /// How far each metric seems to be past its threshold, on a logarithmic scale.

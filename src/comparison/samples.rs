@@ -16,7 +16,8 @@ pub struct Samples {
     pub unit: String,
     pub pairs: Vec<[f64; 2]>,
     /// For a value that is taken only once, its relative standard error.
-    pub once: Option<f64>,
+    #[serde(rename = "once")]
+    pub single_value_error: Option<f64>,
     /// Rounds that gave no pair because the new revision timed out. They count against its being clean.
     #[serde(default)]
     pub timeouts: usize,
@@ -72,7 +73,7 @@ impl Samples {
         let threshold = policy.log_threshold(name);
         let mut excesses =
             self.pairs.iter().map(|&pair| Samples::worsening(pair, policy.sign(name, &self.unit)) - threshold);
-        let Some(imprecision) = self.once else {
+        let Some(imprecision) = self.single_value_error else {
             let lost = std::iter::repeat_n(false, if regressed { 0 } else { self.timeouts });
             return shows_majority(lost.chain(excesses.map(|excess| (excess > 0.0) == regressed)), alpha);
         };

@@ -2,7 +2,7 @@
 
 use super::effect::{Effect, Spectrum, Verdict};
 use super::fitted::{Fitted, Predictor};
-use crate::cause::Examples;
+use crate::cause::LabelledConfigs;
 use crate::error::Result;
 use crate::model::effects::{Derivative, EffectInputs};
 use crate::model::steps::Steps;
@@ -39,7 +39,7 @@ impl Fitted {
         let shared = |literal: &Literal| present.iter().all(|config| config.meets(&[*literal]));
         if !absent.is_empty() {
             self.exists_when =
-                Some(Examples { good: absent, bad: present.clone() }.simplest_cause(&present[0], space.width()))
+                Some(LabelledConfigs { good: absent, bad: present.clone() }.simplest_cause(&present[0], space.width()))
                     .filter(|cause| cause.iter().all(shared))
                     .unwrap_or_default();
         }

@@ -13,8 +13,8 @@ use crate::attempt::{Stage, Unmeasurable};
 use crate::certificate::{Certificate, fewest_draws};
 use crate::error::Result;
 use crate::ledger::Ledger;
-use crate::oracle::inputs::Origin;
-use crate::progress::Limit;
+use crate::oracle::inputs::RecordedInputs;
+use crate::progress::StopReason;
 use crate::random::stream;
 use crate::space::{Config, Literal, Space};
 use rayon::prelude::*;
@@ -42,10 +42,10 @@ pub struct Findings {
     /// The number of valid configurations outside those conditions, in decimal.
     pub covered: String,
     /// What stopped the study before it had its answer.
-    pub limit: Option<Limit>,
+    pub limit: Option<StopReason>,
     pub metrics: Vec<Fitted>,
     /// The files that it was measured on.
-    pub origin: Option<Origin>,
+    pub origin: Option<RecordedInputs>,
     /// `None` for a model in format 1, and for one from a [`Session`](crate::Session).
     pub provenance: Option<Provenance>,
     /// For a model that was loaded, why it may not describe the subject as it is now.

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 pub fn clean(cargo: CargoSettings, observer: &Observer) -> Result<PathBuf> {
     let project = Project::open(&cargo)?;
     let (settings, _) = Settings { cargo, ..Settings::default() }.over_project(&project)?;
-    let builds = project.with_flags(settings.cargo).work_dir()?;
+    let builds = project.with_settings(settings.cargo).work_dir()?;
     if builds.exists() {
         let _lock = BuildsLock::take(&builds, observer)?;
         for dir in [&checkout::home(&builds)?, &builds].into_iter().filter(|dir| dir.exists()) {

@@ -3,7 +3,7 @@
 use super::session::{SavedModel, check_directions};
 use crate::error::Result;
 use crate::findings::{Findings, Provenance};
-use crate::oracle::inputs::{Inputs, Origin};
+use crate::oracle::inputs::{Inputs, RecordedInputs};
 use crate::progress::Observer;
 use crate::settings::{MetricSettings, Rules};
 use crate::store::Store;
@@ -45,7 +45,7 @@ pub fn fit(FitOptions { file, metrics, out }: FitOptions, observer: &Observer) -
     let store = Store::chosen_or_default(out.as_deref(), ".".as_ref(), &folder_name)?;
     let findings = Findings {
         subject: file.file_name().unwrap_or_default().display().to_string(),
-        origin: Some(Origin::of(&Inputs::of_file(&file)?, &store.dir)),
+        origin: Some(RecordedInputs::of(&Inputs::of_file(&file)?, &store.dir)),
         provenance: Some(Provenance::here_and_now()),
         ..strategy::fit(&table, &higher_is_better)?
     };

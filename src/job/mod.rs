@@ -40,4 +40,4 @@ pub use shard::Shard;
 pub use space::{SpaceSummary, space};
 pub use study::{StudyOptions, study, study_shard};
 
-pub use crate::measure::Share;
+pub use crate::measure::ShardId;

@@ -3,12 +3,12 @@
 use crate::error::{Error, Result};
 use crate::findings::{Findings, Provenance};
 use crate::ledger::Record;
-use crate::measure::recheck::{Doubts, Recheck, stored_in_ledger};
+use crate::measure::recheck::{Recheck, RecheckContext, stored_in_ledger};
 use crate::measure::{Meter, Session};
 use crate::metric::{HigherIsBetter, Metric};
 use crate::numbers::counted;
 use crate::oracle::cargo::BuildsLock;
-use crate::oracle::inputs::{Inputs, Origin};
+use crate::oracle::inputs::{Inputs, RecordedInputs};
 use crate::progress::{Event, Observer};
 use crate::store::journal::{Header, JournalKind};
 use crate::store::{Candidate, Store};
@@ -61,7 +61,7 @@ impl StoredSubject {
         // A table's fingerprint covers all that it depends on.
         let inputs = (!subject.space.is_table()).then_some(&self.inputs);
         let resumed = store.resume(JournalKind::Measurements, header, &subject.space.domain, inputs, |candidate| {
-            let recheck = Recheck { doubts: doubts(candidate), deadline };
+            let recheck = Recheck { context: context(candidate), deadline };
             self.find_change(candidate, &recheck, &mut Meter::new([oracle.as_mut() as _], deadline))
         })?;
         if let Some(reason) = &resumed.passed_over {
@@ -93,7 +93,7 @@ impl StoredSubject {
     fn find_change(&self, candidate: &Candidate, recheck: &Recheck, meter: &mut Meter) -> Result<Option<String>> {
         let Candidate { ledger, mentioned_change, inputs_differ, .. } = candidate;
         // After failures, the change is likely their cure, such as a server's address. A close check settles that.
-        if mentioned_change.is_some() && ledger.failures().all(|(_, failure)| failure.lasting) {
+        if mentioned_change.is_some() && ledger.failures().all(|(_, failure)| failure.is_permanent) {
             return Ok(mentioned_change.clone());
         }
         if self.subject.space.is_table() || ledger.is_just_merged() && !inputs_differ {
@@ -138,7 +138,7 @@ impl StoredSubject {
             subject: self.subject.title.clone(),
             unmeasurable: self.subject.unmeasurable.clone(),
             size_of: self.subject.size_of(),
-            origin: Some(Origin::of(&self.inputs, &self.store.dir)),
+            origin: Some(RecordedInputs::of(&self.inputs, &self.store.dir)),
             provenance: Some(self.provenance.clone()),
             ..findings
         };
@@ -146,8 +146,12 @@ impl StoredSubject {
     }
 }
 
-pub(super) fn doubts(candidate: &Candidate) -> Doubts {
-    Doubts { inputs_differ: candidate.inputs_differ, is_merged: candidate.is_merged, contention: candidate.contention }
+pub(super) fn context(candidate: &Candidate) -> RecheckContext {
+    RecheckContext {
+        inputs_differ: candidate.inputs_differ,
+        is_merged: candidate.is_merged,
+        contention: candidate.contention,
+    }
 }
 
 pub(super) fn check_directions(higher: &HigherIsBetter, metrics: &[Metric]) -> Result<()> {

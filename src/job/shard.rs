@@ -2,7 +2,7 @@
 
 use crate::fingerprint::Fingerprint;
 use crate::ledger::Plan;
-use crate::measure::Share;
+use crate::measure::ShardId;
 use crate::store::journal::{self, Header};
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ const SETTINGS: &str = "settings";
 
 /// A share that has been measured.
 pub struct Shard {
-    pub share: Share,
+    pub id: ShardId,
     /// The configurations that it measured or compared.
     pub measured: usize,
     /// The folder to pass to [`merge`](super::merge).
@@ -21,8 +21,8 @@ pub struct Shard {
 }
 
 /// The header of a shard's journal, from that of the whole job. A study has a plan, and the gate none.
-pub(super) fn shard_header(whole: Header, share: Share, seed: u64, settings: &str, plan: Option<Plan>) -> Header {
-    let Share { index, count } = share;
+pub(super) fn shard_header(whole: Header, shard_id: ShardId, seed: u64, settings: &str, plan: Option<Plan>) -> Header {
+    let ShardId { index, count } = shard_id;
     let fingerprint = whole
         .fingerprint
         .with(SHARE, index.to_string())

@@ -3,7 +3,7 @@
 use super::session::{SavedModel, StoredSubject};
 use super::shard::{Shard, shard_header};
 use crate::error::{Result, refuse};
-use crate::measure::{DEFAULT_BUDGET, Share};
+use crate::measure::{DEFAULT_BUDGET, ShardId};
 use crate::numbers::count;
 use crate::progress::Observer;
 use crate::settings::Settings;
@@ -64,7 +64,11 @@ pub fn study(StudyOptions { settings, paper }: StudyOptions, observer: &Observer
 }
 
 /// Measures one share of a study's first draws, for [`merge`](super::merge). The budget is that of all shards together.
-pub fn study_shard(StudyOptions { settings, paper }: StudyOptions, share: Share, observer: &Observer) -> Result<Shard> {
+pub fn study_shard(
+    StudyOptions { settings, paper }: StudyOptions,
+    shard_id: ShardId,
+    observer: &Observer,
+) -> Result<Shard> {
     let mut stored = open(settings, observer)?;
     let effort = &stored.subject.settings.effort;
     let (Some(draws), None) = (effort.budget.filter(|draws| draws.get() <= MOST_SHARED_DRAWS), paper) else {
@@ -75,9 +79,9 @@ pub fn study_shard(StudyOptions { settings, paper }: StudyOptions, share: Share,
     };
     let (seed, gamma) = (effort.seed.unwrap_or(0), effort.goal()?.gamma);
     let common = common_plan(&stored.subject.space, seed, gamma, draws.get());
-    stored.header = shard_header(stored.header, share, seed, &format!("{draws} {gamma}"), Some(common.clone()));
-    let measured = stored.in_session(usize::MAX, |session| session.measure_share(&common, share))?;
-    Ok(Shard { share, measured, out_dir: stored.store.dir })
+    stored.header = shard_header(stored.header, shard_id, seed, &format!("{draws} {gamma}"), Some(common.clone()));
+    let measured = stored.in_session(usize::MAX, |session| session.measure_share(&common, shard_id))?;
+    Ok(Shard { id: shard_id, measured, out_dir: stored.store.dir })
 }
 
 fn open(settings: Settings, observer: &Observer) -> Result<StoredSubject> {

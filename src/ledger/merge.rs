@@ -42,7 +42,7 @@ impl<'a> Contents<'a> {
                 Record::Outcome { config, outcome } => drop(contents.outcomes.insert(config, outcome)),
                 Record::Comparison(pair, comparison) => drop(contents.comparisons.insert(pair, comparison)),
                 Record::Plan(plan) => contents.planned.extend(plan.configs()),
-                Record::Retry { configs, .. } => contents.outcomes.retain(|config, _| !configs.contains(config)),
+                Record::Reopened { configs, .. } => contents.outcomes.retain(|config, _| !configs.contains(config)),
                 _ => {}
             }
         }

@@ -3,7 +3,7 @@
 pub mod merge;
 mod record;
 
-pub use record::{Outcome, Plan, Probe, Protocol, Record, Run, RunRole};
+pub use record::{FailureCheck, Outcome, Plan, Protocol, Record, Run, RunRole};
 
 use crate::attempt::Failure;
 use crate::certificate::PoolCounts;
@@ -27,7 +27,7 @@ pub struct Ledger {
     plans: Vec<(Plan, PoolCounts)>,
     planned: HashSet<Config>,
     outcomes: HashMap<Config, Outcome>,
-    probes: Vec<Probe>,
+    failure_checks: Vec<FailureCheck>,
     rules: Vec<Vec<Literal>>,
     /// For each rule, the number of plans before it.
     rule_places: Vec<usize>,
@@ -52,7 +52,7 @@ impl Ledger {
             plans: vec![],
             planned: HashSet::new(),
             outcomes: HashMap::new(),
-            probes: vec![],
+            failure_checks: vec![],
             rules: vec![],
             rule_places: vec![],
             draws_made: 0,
@@ -92,13 +92,13 @@ impl Ledger {
                     self.runs.clear();
                 }
             }
-            Record::Probe(probe) => self.probes.push(probe),
+            Record::FailureCheck(check) => self.failure_checks.push(check),
             Record::Rule(literals) => self.add_rule(literals)?,
             Record::Run(run) => self.runs.push(run),
-            Record::Retry { configs, rules } => {
+            Record::Reopened { configs, rules } => {
                 configs.iter().for_each(|config| drop(self.outcomes.remove(config)));
                 self.withdraw(&rules)?;
-                self.probes.retain(|probe| probe.passed || !self.domain.contains(&probe.config));
+                self.failure_checks.retain(|check| check.passed || !self.domain.contains(&check.config));
             }
             Record::Verified { check, config, passed } => {
                 self.verified.entry(check).or_default().insert(config, passed);
@@ -157,13 +157,13 @@ impl Ledger {
             Record::Metric(metric) => self.metric(&metric.name).is_none(),
             Record::Plan(plan) => {
                 itertools::Itertools::all_unique(&mut plan.configs())
-                    && plan.configs().all(|config| config.fits(width) && self.is_open(config))
+                    && plan.configs().all(|config| config.fits(width) && self.is_in_pool(config))
             }
             Record::Outcome { config, .. } => self.planned.contains(config) && !self.outcomes.contains_key(config),
-            Record::Probe(Probe { config, .. }) | Record::Run(Run { config, .. }) | Record::Verified { config, .. } => {
-                config.fits(width)
-            }
-            Record::Retry { configs, rules } => {
+            Record::FailureCheck(FailureCheck { config, .. })
+            | Record::Run(Run { config, .. })
+            | Record::Verified { config, .. } => config.fits(width),
+            Record::Reopened { configs, rules } => {
                 let standing = || self.rules.iter().filter(|rule| !rules.contains(rule));
                 let may_retry = |config: &Config| {
                     matches!(self.outcome(config), Some(Outcome::Failed(_)))
@@ -191,7 +191,7 @@ impl Ledger {
     }
 
     /// Whether a configuration is in the pool: valid, and not yet planned.
-    pub fn is_open(&self, config: &Config) -> bool {
+    pub fn is_in_pool(&self, config: &Config) -> bool {
         !self.planned.contains(config) && self.domain.contains(config)
     }
 
@@ -216,8 +216,8 @@ impl Ledger {
         &self.plans
     }
 
-    pub fn probes(&self) -> &[Probe] {
-        &self.probes
+    pub fn failure_checks(&self) -> &[FailureCheck] {
+        &self.failure_checks
     }
 
     pub fn rules(&self) -> &[Vec<Literal>] {
@@ -240,7 +240,7 @@ impl Ledger {
 
     /// Lets the comparisons be tried again that failed in an earlier job, for a reason that may have passed.
     pub fn reopen_comparisons(&mut self) {
-        self.comparisons.retain(|_, comparison| comparison.forget_passing_failures());
+        self.comparisons.retain(|_, comparison| comparison.forget_transient_failures());
     }
 
     pub fn is_just_merged(&self) -> bool {
@@ -304,7 +304,7 @@ impl Ledger {
         for number in earlier..earlier + count.min(remaining_budget as usize) {
             let mut random = crate::random::stream(plan.seed, "draw", number);
             let fresh = std::iter::repeat_with(|| self.domain.sample(&mut random))
-                .find(|config| self.is_open(config) && taken.insert(config.clone()));
+                .find(|config| self.is_in_pool(config) && taken.insert(config.clone()));
             plan.drawn.extend(fresh);
         }
     }

@@ -19,14 +19,16 @@ pub enum Record {
         outcome: Outcome,
     },
     /// A cheap check made to explain failures. It has no value and stays in the pool.
-    Probe(Probe),
+    #[serde(rename = "probe")]
+    FailureCheck(FailureCheck),
     /// Configurations with all of these literals are no longer drawn.
     #[serde(rename = "never")]
     Rule(Vec<Literal>),
     /// One run of a batch that is not finished.
     Run(Run),
     /// These failures and rules no longer hold. The configurations are measured again, in their old places.
-    Retry {
+    #[serde(rename = "retry")]
+    Reopened {
         configs: Vec<Config>,
         rules: Vec<Vec<Literal>>,
     },
@@ -65,7 +67,7 @@ pub enum RunRole {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Probe {
+pub struct FailureCheck {
     pub config: Config,
     /// The stage that it had to get past.
     pub stage: Stage,

@@ -2,7 +2,7 @@
 
 use super::meter::{Meter, Request};
 use super::rounds::Rounds;
-use super::series::Series;
+use super::series::RunSeries;
 use crate::attempt::{Attempt, Prepared, Reading};
 use crate::error::{Error, Result, refuse};
 use crate::ledger::{Ledger, Outcome, Protocol, Record, Run, RunRole};
@@ -124,7 +124,7 @@ fn run_once(ledger: &mut Ledger, meter: &mut Meter, config: &Config) -> Result<A
 fn look_up(ledger: &mut Ledger, meter: &mut Meter, configs: &[Config]) -> Result<()> {
     for config in configs {
         let readings =
-            meter.run_one(Request::of(config))?.readings.map_err(|failure| Error::Unmeasurable(failure.reason))?;
+            meter.run_request(Request::of(config))?.readings.map_err(|failure| Error::Unmeasurable(failure.reason))?;
         if ledger.successes().next().is_none() {
             declare_once_only(ledger, &readings.iter().collect_vec())?;
         }
@@ -166,7 +166,8 @@ fn run_rounds(
     if rounds.series().any(|series| ledger.metric(&series.name).is_none()) {
         rounds.extend_to(ROUNDS_TO_SEE_NOISE, meter, Some(ledger))?;
     }
-    let varies = |series: &Series| series.varies() || ledger.metric(&series.name).is_some_and(|metric| metric.varies);
+    let varies =
+        |series: &RunSeries| series.varies() || ledger.metric(&series.name).is_some_and(|metric| metric.varies);
     let noisy = rounds.series().any(varies);
     if noisy {
         rounds.extend_to(FEWEST_ROUNDS, meter, Some(ledger))?;
@@ -211,7 +212,7 @@ fn rounds_for_protocol(pilot: &Rounds) -> usize {
 }
 
 /// The rounds that bring the noise floor under the spread seen.
-fn rounds_called_for(series: &Series) -> f64 {
+fn rounds_called_for(series: &RunSeries) -> f64 {
     let (low, high) = min_max(series.corrected(series.baseline()).into_iter().map(|(_, runs)| median(runs)));
     (Metric::floor_of(series.standard_error(1)) / (high - low)).powi(2).min(MOST_ROUNDS as f64).ceil()
 }

@@ -22,30 +22,30 @@ pub struct Request {
     /// Which oracle: 0 but for the new revision of a gate.
     pub side: usize,
     pub config: Config,
-    pub retry: Retry,
+    pub allowed_tries: Tries,
 }
 
 impl Request {
     /// One try on the first side.
     pub fn of(config: &Config) -> Request {
-        Request { side: 0, config: config.clone(), retry: Retry::Never }
+        Request { side: 0, config: config.clone(), allowed_tries: Tries::One }
     }
 }
 
 /// How many tries a run gets in all before it counts as failed.
 #[derive(Clone, Copy)]
-pub enum Retry {
-    Never,
+pub enum Tries {
+    One,
     UpTo(usize),
     UnlessTimedOut(usize),
 }
 
-impl Retry {
+impl Tries {
     fn allows_another(self, tries: usize, failed_at: Stage) -> bool {
         match self {
-            Retry::Never => false,
-            Retry::UpTo(most) => tries < most,
-            Retry::UnlessTimedOut(most) => tries < most && failed_at != Stage::Timeout,
+            Tries::One => false,
+            Tries::UpTo(most) => tries < most,
+            Tries::UnlessTimedOut(most) => tries < most && failed_at != Stage::Timeout,
         }
     }
 }
@@ -89,7 +89,7 @@ impl<'m> Meter<'m> {
     }
 
     /// Adds to a built configuration the readings that one run settles.
-    pub fn add_single_run(
+    pub fn add_run_once(
         &mut self,
         side: usize,
         config: &Config,
@@ -107,7 +107,7 @@ impl<'m> Meter<'m> {
             if requests.is_empty() {
                 return Ok(());
             }
-            let runs = requests.into_iter().map(|request| self.run_one(request)).collect::<Result<_>>()?;
+            let runs = requests.into_iter().map(|request| self.run_request(request)).collect::<Result<_>>()?;
             let records = schedule.finish_runs(runs)?;
             if let Some(ledger) = &mut ledger {
                 records.into_iter().try_for_each(|record| ledger.append(record))?;
@@ -115,13 +115,13 @@ impl<'m> Meter<'m> {
         }
     }
 
-    pub fn run_one(&mut self, request: Request) -> Result<Completed> {
+    pub fn run_request(&mut self, request: Request) -> Result<Completed> {
         let mut tries = 0;
         loop {
             let started = Instant::now();
             let readings = self.oracles[request.side].run(&request.config)?.and_then(Reading::all_usable);
             tries += 1;
-            if !readings.as_ref().is_err_and(|failure| request.retry.allows_another(tries, failure.stage)) {
+            if !readings.as_ref().is_err_and(|failure| request.allowed_tries.allows_another(tries, failure.stage)) {
                 return Ok(Completed { request, readings, seconds: started.elapsed().as_secs_f64() });
             }
         }
@@ -145,14 +145,14 @@ mod tests {
 
     #[test]
     fn a_failing_run_gets_as_many_tries_as_its_request_allows() {
-        let tries = |stage, retry| {
+        let tries = |stage, allowed_tries| {
             let mut oracle = Failing(stage, 0);
-            let request = Request { retry, ..Request::of(&Config::none(0)) };
-            assert!(Meter::new([&mut oracle as _], None).run_one(request).unwrap().readings.is_err());
+            let request = Request { allowed_tries, ..Request::of(&Config::none(0)) };
+            assert!(Meter::new([&mut oracle as _], None).run_request(request).unwrap().readings.is_err());
             oracle.1
         };
-        let retries = [Retry::Never, Retry::UpTo(4), Retry::UnlessTimedOut(3)];
-        assert_eq!(retries.map(|retry| tries(Stage::Run, retry)), [1, 4, 3]);
-        assert_eq!(retries.map(|retry| tries(Stage::Timeout, retry)), [1, 4, 1]);
+        let allowances = [Tries::One, Tries::UpTo(4), Tries::UnlessTimedOut(3)];
+        assert_eq!(allowances.map(|allowed_tries| tries(Stage::Run, allowed_tries)), [1, 4, 3]);
+        assert_eq!(allowances.map(|allowed_tries| tries(Stage::Timeout, allowed_tries)), [1, 4, 1]);
     }
 }

@@ -11,7 +11,7 @@ mod series;
 mod session;
 mod shard;
 
-pub use meter::{Meter, Request, Retry};
+pub use meter::{Meter, Request, Tries};
 pub use rounds::Rounds;
 pub use session::{DEFAULT_BUDGET, FAILURES_BEFORE_GIVING_UP, MAX_OPTIONS, Session};
-pub use shard::Share;
+pub use shard::ShardId;

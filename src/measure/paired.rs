@@ -1,6 +1,6 @@
 //! The schedules of the gate: the same configuration on two revisions, one right after the other.
 
-use super::meter::{Completed, Meter, Request, Retry, Schedule};
+use super::meter::{Completed, Meter, Request, Schedule, Tries};
 use crate::attempt::{Attempt, Reading};
 use crate::comparison::{Comparison, Pair, Policy};
 use crate::error::Result;
@@ -14,7 +14,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 /// Fewer tries would raise false alarms on a program that fails now and then, and more would waste runs on a broken one.
-pub const COMPARISON_RETRY: Retry = Retry::UnlessTimedOut(3);
+pub const COMPARISON_TRIES: Tries = Tries::UnlessTimedOut(3);
 /// A comparison is stored whole, so quick rounds are stored only this often.
 const BETWEEN_SAVES: Duration = Duration::from_secs(1);
 /// Beside a clear suspect, the rest of its batch gets only this many rounds: they help to blame, but delay the answer.
@@ -24,9 +24,9 @@ const ROUNDS_BESIDE_A_SUSPECT: usize = 30;
 pub type PairedRuns = [Attempt<Vec<Reading>>; 2];
 
 /// The two sides in random order, so that drift favours neither.
-fn requests(pair: &Pair, retry: Retry, random: &mut Random) -> Vec<Request> {
+fn requests(pair: &Pair, allowed_tries: Tries, random: &mut Random) -> Vec<Request> {
     let sides = if random.random() { [0, 1] } else { [1, 0] };
-    sides.map(|side| Request { side, config: pair[side].clone(), retry }).into()
+    sides.map(|side| Request { side, config: pair[side].clone(), allowed_tries }).into()
 }
 
 fn by_side(mut runs: Vec<Completed>) -> PairedRuns {
@@ -67,11 +67,11 @@ impl Meter<'_> {
         &mut self,
         pair: &Pair,
         most_rounds: usize,
-        retry: Retry,
+        allowed_tries: Tries,
         random: &mut Random,
         on_round: impl FnMut(PairedRuns) -> Result<ControlFlow<T>>,
     ) -> Result<Option<T>> {
-        let mut schedule = OnePair { pair, retry, random, rounds_left: most_rounds, on_round, answer: None };
+        let mut schedule = OnePair { pair, allowed_tries, random, rounds_left: most_rounds, on_round, answer: None };
         self.run(&mut schedule, None)?;
         Ok(schedule.answer)
     }
@@ -112,7 +112,7 @@ impl Schedule for BatchOfPairs<'_> {
             self.queue.extend(self.batch.iter().positions(|(_, comparison)| comparison.wants_round(self.policy)));
             self.rounds_begun += 1;
         }
-        requests(&self.batch[self.queue[0]].0, COMPARISON_RETRY, self.random)
+        requests(&self.batch[self.queue[0]].0, COMPARISON_TRIES, self.random)
     }
 
     fn finish_runs(&mut self, runs: Vec<Completed>) -> Result<Vec<Record>> {
@@ -128,7 +128,7 @@ impl Schedule for BatchOfPairs<'_> {
 
 struct OnePair<'a, F, T> {
     pair: &'a Pair,
-    retry: Retry,
+    allowed_tries: Tries,
     random: &'a mut Random,
     rounds_left: usize,
     on_round: F,
@@ -140,7 +140,7 @@ impl<F: FnMut(PairedRuns) -> Result<ControlFlow<T>>, T> Schedule for OnePair<'_,
         if self.rounds_left == 0 || self.answer.is_some() {
             vec![]
         } else {
-            requests(self.pair, self.retry, self.random)
+            requests(self.pair, self.allowed_tries, self.random)
         }
     }
 

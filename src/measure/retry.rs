@@ -22,7 +22,7 @@ impl Session<'_> {
         let (configs, rules) = self.find_what_works(until)?;
         let reopened = configs.len();
         if reopened + rules.len() > 0 {
-            self.ledger.append(Record::Retry { configs, rules })?;
+            self.ledger.append(Record::Reopened { configs, rules })?;
         }
         Ok(reopened)
     }
@@ -38,15 +38,15 @@ impl Session<'_> {
             }
         }
         let standing = self.ledger.rules().iter().filter(|rule| !withdrawn.contains(rule)).collect_vec();
-        let is_open = |(config, failure): &(&Config, &Failure)| {
-            !failure.lasting && !standing.iter().any(|rule| config.meets(rule))
+        let is_unexplained = |(config, failure): &(&Config, &Failure)| {
+            !failure.is_permanent && !standing.iter().any(|rule| config.meets(rule))
         };
         let (mut configs, mut untried) = (Vec::new(), Vec::new());
-        for config in self.ledger.failures().filter(is_open).map(|(config, _)| config.clone()).collect_vec() {
+        for config in self.ledger.failures().filter(is_unexplained).map(|(config, _)| config.clone()).collect_vec() {
             let is_cleared = withdrawn.iter().any(|rule| config.meets(rule));
             match if is_cleared { Some(Ok(())) } else { self.try_again(&config, until)? } {
                 None => untried.push(config),
-                Some(Err(failure)) if !failure.lasting => {}
+                Some(Err(failure)) if !failure.is_permanent => {}
                 // One that the compiler now rejects is recorded as such, so that it is not tried for ever.
                 Some(_) => configs.push(config),
             }
@@ -77,7 +77,7 @@ impl Session<'_> {
         let only_this = Formula::All(others.chain([Formula::all_of(rule)]).collect());
         let failures = self.ledger.failures().filter(|(config, _)| only_this.holds(config)).collect_vec();
         Ok(match failures.first() {
-            _ if failures.iter().any(|(_, failure)| failure.lasting) => None,
+            _ if failures.iter().any(|(_, failure)| failure.is_permanent) => None,
             Some((config, _)) => Some((*config).clone()),
             None => self.space.domain.narrowed(only_this)?.nearest(&self.space.defaults),
         })

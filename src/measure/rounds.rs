@@ -1,7 +1,7 @@
 //! The schedule of a study: a batch in shuffled rounds, with runs of a reference in between to show drift.
 
-use super::meter::{Completed, Meter, Request, Retry, Schedule};
-use super::series::Series;
+use super::meter::{Completed, Meter, Request, Schedule, Tries};
+use super::series::RunSeries;
 use crate::attempt::{Attempt, Failure, Reading};
 use crate::error::{Error, Result};
 use crate::ledger::{Ledger, Outcome, Record, Run, RunRole};
@@ -19,7 +19,7 @@ const MOMENTS_BETWEEN_JOBS: usize = 1 << 20;
 /// Fewer would spend more time on the reference, and more would miss noise, which on shared machines lasts a few runs.
 const RUNS_BETWEEN_REFERENCES: usize = 4;
 /// A reference that fails ends the job, so a program that fails now and then gets more tries there.
-const REFERENCE_RETRY: Retry = Retry::UpTo(4);
+const REFERENCE_TRIES: Tries = Tries::UpTo(4);
 
 pub struct Rounds {
     configs: Vec<Config>,
@@ -37,7 +37,7 @@ pub struct Rounds {
     counts: HashMap<Config, usize>,
     seconds: Vec<f64>,
     failed: HashMap<Config, Failure>,
-    series: IndexMap<String, Series>,
+    series: IndexMap<String, RunSeries>,
 }
 
 impl Rounds {
@@ -110,7 +110,7 @@ impl Rounds {
         self.seconds.push(*seconds);
         *self.counts.entry(config.clone()).or_default() += usize::from(*role == RunRole::Round);
         for Reading { name, unit, value, .. } in readings {
-            let series = self.series.entry(name.clone()).or_insert_with(|| Series::new(name, unit));
+            let series = self.series.entry(name.clone()).or_insert_with(|| RunSeries::new(name, unit));
             let value = value * convert(unit, &series.unit, name)?;
             if *role == RunRole::Reference {
                 series.add_reference_run(*moment, value);
@@ -134,7 +134,7 @@ impl Rounds {
         mean(self.seconds.iter().copied())
     }
 
-    pub fn series(&self) -> impl Iterator<Item = &Series> {
+    pub fn series(&self) -> impl Iterator<Item = &RunSeries> {
         self.series.values()
     }
 
@@ -153,8 +153,8 @@ impl Schedule for Rounds {
             self.begin_round(&reference);
         }
         let request = |(config, role): &(Config, RunRole)| {
-            let retry = if *role == RunRole::Reference { REFERENCE_RETRY } else { Retry::Never };
-            Request { retry, ..Request::of(config) }
+            let allowed_tries = if *role == RunRole::Reference { REFERENCE_TRIES } else { Tries::One };
+            Request { allowed_tries, ..Request::of(config) }
         };
         Vec::from_iter(self.queue.front().map(request))
     }

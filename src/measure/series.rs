@@ -6,16 +6,16 @@ use itertools::Itertools;
 use std::collections::BTreeMap;
 
 /// One metric's runs, each with its place in time.
-pub struct Series {
+pub struct RunSeries {
     pub name: String,
     pub unit: String,
     reference: Vec<(usize, f64)>,
     runs: BTreeMap<Config, Vec<(usize, f64)>>,
 }
 
-impl Series {
-    pub fn new(name: &str, unit: &str) -> Series {
-        Series { name: name.into(), unit: unit.into(), reference: vec![], runs: BTreeMap::new() }
+impl RunSeries {
+    pub fn new(name: &str, unit: &str) -> RunSeries {
+        RunSeries { name: name.into(), unit: unit.into(), reference: vec![], runs: BTreeMap::new() }
     }
 
     pub fn add_reference_run(&mut self, moment: usize, value: f64) {

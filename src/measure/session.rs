@@ -7,7 +7,7 @@ use crate::error::{Error, Result, refuse};
 use crate::ledger::{Ledger, Plan, Record};
 use crate::metric::{HigherIsBetter, Metric};
 use crate::oracle::Oracle;
-use crate::progress::{Limit, Status};
+use crate::progress::{Status, StopReason};
 use crate::space::{Config, Space};
 use itertools::Itertools;
 use std::time::Instant;
@@ -88,11 +88,11 @@ impl<'a> Session<'a> {
         self.budget.saturating_sub(self.ledger.tried()).min(self.ledger.counts().pool as usize)
     }
 
-    pub(crate) fn limit(&self) -> Option<Limit> {
+    pub(crate) fn limit(&self) -> Option<StopReason> {
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            Some(Limit::Time)
+            Some(StopReason::Time)
         } else {
-            (self.ledger.tried() >= self.budget).then_some(Limit::Budget)
+            (self.ledger.tried() >= self.budget).then_some(StopReason::Budget)
         }
     }
 
@@ -163,7 +163,7 @@ impl<'a> Session<'a> {
     pub(crate) fn pilot(&mut self, count: usize) -> Result<()> {
         self.finish_plans()?;
         while self.ledger.successes().next().is_none() {
-            if self.limit() == Some(Limit::Time) {
+            if self.limit() == Some(StopReason::Time) {
                 return Err(Error::OutOfTime);
             }
             if self.remaining_budget() == 0 {
@@ -178,8 +178,11 @@ impl<'a> Session<'a> {
                 [true, false].map(|on| Config::from_fn(width, |_| on)).to_vec()
             };
             let nearest = guesses.iter().filter_map(|guess| self.ledger.domain().nearest(guess));
-            plan.chosen =
-                nearest.unique().filter(|config| self.ledger.is_open(config)).take(self.remaining_budget()).collect();
+            plan.chosen = nearest
+                .unique()
+                .filter(|config| self.ledger.is_in_pool(config))
+                .take(self.remaining_budget())
+                .collect();
             let count = count.min(self.remaining_budget() - plan.chosen.len());
             self.ledger.draw(&mut plan, count);
             self.measure_plan(plan)?;

@@ -9,19 +9,19 @@ use std::hash::Hash;
 const BATCH: usize = 8;
 const MOST_SHARDS: usize = 10_000;
 
-/// Which part of the draws one machine takes. It is written `M/N`, with M from 1.
+/// Which shard this is, and so which share of the draws it takes. It is written `M/N`, with M from 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Share {
+pub struct ShardId {
     /// From 0.
     pub(crate) index: usize,
     pub(crate) count: usize,
 }
 
-impl Share {
-    /// Share `number` of `count`, from 1.
-    pub fn new(number: usize, count: usize) -> Result<Share> {
+impl ShardId {
+    /// Shard `number` of `count`, from 1.
+    pub fn new(number: usize, count: usize) -> Result<ShardId> {
         let is_valid = (1..=count).contains(&number) && count <= MOST_SHARDS;
-        is_valid.then(|| Share { index: number - 1, count }).ok_or_else(not_a_share)
+        is_valid.then(|| ShardId { index: number - 1, count }).ok_or_else(not_a_shard)
     }
 
     /// Measures `first` and then this share of `draws`, in batches, leaving out what is in `done`.
@@ -44,21 +44,21 @@ impl Share {
     }
 }
 
-fn not_a_share() -> Error {
+fn not_a_shard() -> Error {
     Error::Input("expected M/N with M from 1 to N and N at most 10,000, such as 2/4".into())
 }
 
-impl std::str::FromStr for Share {
+impl std::str::FromStr for ShardId {
     type Err = Error;
 
-    fn from_str(text: &str) -> Result<Share> {
-        let (number, count) = text.split_once('/').ok_or_else(not_a_share)?;
-        let parse = |text: &str| text.parse().map_err(|_| not_a_share());
-        Share::new(parse(number)?, parse(count)?)
+    fn from_str(text: &str) -> Result<ShardId> {
+        let (number, count) = text.split_once('/').ok_or_else(not_a_shard)?;
+        let parse = |text: &str| text.parse().map_err(|_| not_a_shard());
+        ShardId::new(parse(number)?, parse(count)?)
     }
 }
 
-impl std::fmt::Display for Share {
+impl std::fmt::Display for ShardId {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(out, "{}/{}", self.index + 1, self.count)
     }

@@ -7,7 +7,7 @@ use super::setup::Setup;
 use super::{Oracle, RequestedMetrics};
 use crate::attempt::{Attempt, Reading};
 use crate::error::{Result, refuse};
-use crate::metric::{Kind, Source};
+use crate::metric::{Kind, MetricSource};
 use crate::space::{Config, Space};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -81,7 +81,7 @@ impl Oracle for Command {
     }
 
     fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
-        if !self.runner.requested.is_timed() {
+        if !self.runner.requested.runs_in_rounds() {
             return Ok(Ok(vec![]));
         }
         self.switch_to(config)?
@@ -89,10 +89,10 @@ impl Oracle for Command {
     }
 
     fn run_once(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
-        if self.runner.requested.kinds_from(Source::SingleRun).next().is_none() {
+        if self.runner.requested.kinds_from(MetricSource::RunOnce).next().is_none() {
             return Ok(Ok(vec![]));
         }
         self.switch_to(config)?
-            .map_or_else(|failure| Ok(Err(failure)), |invocation| self.runner.once(&invocation, &UsedHarness::None))
+            .map_or_else(|failure| Ok(Err(failure)), |invocation| self.runner.run_once(&invocation, &UsedHarness::None))
     }
 }

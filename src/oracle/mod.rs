@@ -4,8 +4,8 @@ pub mod cargo;
 pub mod checkout;
 pub mod command;
 mod git;
-mod guarded;
 pub mod harness;
+mod input_guard;
 pub mod inputs;
 mod instructions;
 mod lookup;
@@ -18,7 +18,7 @@ pub mod setup;
 pub mod table;
 
 pub use git::head_commit;
-pub use guarded::Guarded;
+pub use input_guard::InputGuard;
 pub use lookup::Lookup;
 pub use requested::RequestedMetrics;
 

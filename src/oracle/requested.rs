@@ -2,7 +2,7 @@
 
 use super::instructions;
 use crate::error::{Result, unknown};
-use crate::metric::{Kind, Source};
+use crate::metric::{Kind, MetricSource};
 use itertools::Itertools;
 use regex::Regex;
 
@@ -31,26 +31,26 @@ impl RequestedMetrics {
     }
 
     /// A command has no executable, so what is read from one can only be a number that it reports in each run.
-    pub(super) fn source(&self, kind: Kind) -> Source {
-        let is_of_executable = kind.source() == Source::Build && kind != Kind::BuildTime;
-        if self.is_command && is_of_executable { Source::Rounds } else { kind.source() }
+    pub(super) fn source(&self, kind: Kind) -> MetricSource {
+        let is_of_executable = kind.source() == MetricSource::Build && kind != Kind::BuildTime;
+        if self.is_command && is_of_executable { MetricSource::Rounds } else { kind.source() }
     }
 
     /// The named built-in metrics that come from `source`.
-    pub(super) fn kinds_from(&self, source: Source) -> impl Iterator<Item = Kind> {
+    pub(super) fn kinds_from(&self, source: MetricSource) -> impl Iterator<Item = Kind> {
         Kind::BUILT_IN.iter().copied().filter(move |&kind| self.has(kind) && self.source(kind) == source)
     }
 
     /// The named metrics that come from repeated runs.
-    pub(super) fn timed(&self) -> impl Iterator<Item = &String> {
-        self.names.iter().filter(|name| self.source(Kind::named(name)) == Source::Rounds)
+    pub(super) fn in_rounds(&self) -> impl Iterator<Item = &String> {
+        self.names.iter().filter(|name| self.source(Kind::named(name)) == MetricSource::Rounds)
     }
 
     /// The benchmarks to run, where that is not all of them.
     pub(super) fn benchmarks(&self) -> Option<Regex> {
         let named = self
-            .timed()
-            .filter(|name| Kind::named(name) == Kind::Other || Kind::named(name).source() != Source::Rounds)
+            .in_rounds()
+            .filter(|name| Kind::named(name) == Kind::Other || Kind::named(name).source() != MetricSource::Rounds)
             .map(|name| format!("^{}$", regex::escape(name)))
             .collect_vec();
         if self.filter.is_none() && (named.is_empty() || self.default || self.has(Kind::Time)) {
@@ -69,12 +69,12 @@ impl RequestedMetrics {
     }
 
     /// Whether the program runs in rounds.
-    pub fn is_timed(&self) -> bool {
-        self.default || self.timed().next().is_some()
+    pub fn runs_in_rounds(&self) -> bool {
+        self.default || self.in_rounds().next().is_some()
     }
 
     pub fn runs(&self) -> bool {
-        self.is_timed() || self.kinds_from(Source::SingleRun).next().is_some()
+        self.runs_in_rounds() || self.kinds_from(MetricSource::RunOnce).next().is_some()
     }
 
     /// All that decides which values are recorded.

@@ -5,7 +5,7 @@ use super::process::{Finished, Invocation, RunOptions};
 use super::{RequestedMetrics, instructions, reported};
 use crate::attempt::{Attempt, MAX_METRICS, Reading, Stage};
 use crate::error::{At, Result, refuse, unknown};
-use crate::metric::{Kind, Source};
+use crate::metric::{Kind, MetricSource};
 use indexmap::IndexSet;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -37,7 +37,7 @@ impl Runner {
     }
 
     /// The metrics that are taken once for a configuration.
-    pub fn once(&self, invocation: &Invocation, harness: &UsedHarness) -> Result<Attempt<Vec<Reading>>> {
+    pub fn run_once(&self, invocation: &Invocation, harness: &UsedHarness) -> Result<Attempt<Vec<Reading>>> {
         if !self.requested.has(Kind::Instructions) || harness.counts_instructions() {
             return Ok(Ok(vec![]));
         }
@@ -52,7 +52,7 @@ impl Runner {
         let (mut readings, mut whole_run) = (Vec::new(), None);
         if self.requested.default
             || counted_by_harness
-            || self.requested.timed().any(|name| Kind::named(name) != Kind::Memory)
+            || self.requested.in_rounds().any(|name| Kind::named(name) != Kind::Memory)
         {
             match self.measure(invocation, harness, counted_by_harness)? {
                 Ok((finished, found)) => (readings, whole_run) = (found, Some(finished)),
@@ -130,7 +130,8 @@ impl Runner {
     fn name_apart(&self, reported: &mut [Reading], benchmarks: &mut [Reading]) {
         // An executable's size is always recorded.
         let is_ours = |kind: &&Kind| {
-            self.requested.source(**kind) != Source::Rounds && (self.requested.has(**kind) || **kind == Kind::Size)
+            self.requested.source(**kind) != MetricSource::Rounds
+                && (self.requested.has(**kind) || **kind == Kind::Size)
         };
         let mut uses: HashMap<String, usize> =
             Kind::BUILT_IN.iter().filter(is_ours).map(|kind| (kind.name().to_owned(), 1)).collect();
@@ -155,8 +156,8 @@ impl Runner {
         self.seen.extend(given.map(|reading| reading.name.clone()));
         let known = || self.seen.iter().map(String::as_str).chain(Kind::BUILT_IN.iter().map(|kind| kind.name()));
         let is_unknown = |name: &String| !known().any(|other| other == name);
-        match self.requested.timed().next() {
-            Some(name) if is_first && !self.seen.is_empty() && self.requested.timed().all(is_unknown) => {
+        match self.requested.in_rounds().next() {
+            Some(name) if is_first && !self.seen.is_empty() && self.requested.in_rounds().all(is_unknown) => {
                 Err(unknown("metric", name, known()))
             }
             _ => Ok(()),

@@ -6,7 +6,7 @@ use super::words::{defaults_name, features, measured, size_of_sentence};
 use super::{gaps, json, paste};
 use crate::job::{Best, Recommendation};
 use crate::numbers::{counted, percent, quantity, signed, some_of};
-use crate::progress::Limit;
+use crate::progress::StopReason;
 use crate::space::Space;
 use crate::strategy::best::{Answer, Change, Winner};
 use itertools::Itertools;
@@ -47,7 +47,7 @@ impl Report for Best {
 fn no_winner(out: &mut Document, answer: &Answer) {
     let why = if answer.rejected > 0 { "meets the limits and passes --verify" } else { "meets the limits" };
     let advice = match answer.limit {
-        Some(Limit::Time) => "The time limit ran out; the next run goes on from here.",
+        Some(StopReason::Time) => "The time limit ran out; the next run goes on from here.",
         _ if answer.exhaustive => "Every set was measured.",
         _ => "Loosen them, or raise --budget.",
     };
@@ -82,15 +82,15 @@ fn with_winner(out: &mut Document, best: &Best, winner: &Winner, recommendation:
 fn how_sure(answer: &Answer) -> &'static str {
     match (answer.exhaustive, answer.limit) {
         _ if answer.proven => "Every set that could win was measured.",
-        (true, None | Some(Limit::Budget)) => {
+        (true, None | Some(StopReason::Budget)) => {
             "Every set was measured, but for those that failed or seemed sure to, so little but noise could hide a \
              better one."
         }
         (_, None) => "It is not proven to be the optimum; the search stopped because more builds were unlikely to pay.",
-        (_, Some(Limit::Budget)) => {
+        (_, Some(StopReason::Budget)) => {
             "It is not proven to be the optimum; the budget ran out, and a larger --budget goes on from here."
         }
-        (_, Some(Limit::Time)) => {
+        (_, Some(StopReason::Time)) => {
             "The time limit ran out before it was confirmed by measuring it again; the next run goes on from here."
         }
     }

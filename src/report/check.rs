@@ -7,7 +7,7 @@ use super::words::{features, shell_words, size_of_sentence};
 use crate::job::Check;
 use crate::metric::Kind;
 use crate::numbers::{as_given, confidence, count, counted, percent, quantity, some_of};
-use crate::progress::Limit;
+use crate::progress::StopReason;
 use crate::space::Config;
 use crate::strategy::gate::{GateResult, GateVerdict, Regression, RegressionKind};
 use crate::units::in_base;
@@ -169,10 +169,10 @@ impl CheckReport<'_> {
         let GateResult { clean, needed, unsettled, .. } = self.check.result;
         let short = format!("{clean} clean configurations of the {needed} that a pass needs");
         match self.check.result.limit {
-            Some(Limit::Time) => {
+            Some(StopReason::Time) => {
                 format!("The time limit ran out at {short}. Raise --time-limit; the next run goes on from here.")
             }
-            Some(Limit::Budget) => format!("The budget ran out at {short}. Raise --budget or --share."),
+            Some(StopReason::Budget) => format!("The budget ran out at {short}. Raise --budget or --share."),
             None => format!(
                 "Noise left {} too near the threshold to call. Use a quieter machine, --metric instructions or a \
                  higher --threshold. {}",

@@ -4,7 +4,7 @@ use super::document::{Document, Tone};
 use crate::certificate::Certificate;
 use crate::findings::{Findings, Fitted, Predictor};
 use crate::numbers::{confidence, count, counted, percent, quantity};
-use crate::progress::Limit;
+use crate::progress::StopReason;
 
 /// A bound as the root mean square error's share of the spread, rounded up.
 pub fn share_of_spread(bound: f64) -> String {
@@ -90,7 +90,7 @@ fn estimated(out: &mut Document, fitted: &Fitted) {
 pub fn advice(findings: &Findings, fitted: &Fitted, certificate: Certificate) -> String {
     let (Certificate { gamma, bound, .. }, fewest) = (certificate, findings.fewest_draws(certificate));
     let (limit, flag) =
-        if findings.limit == Some(Limit::Time) { ("time limit", "--time-limit") } else { ("budget", "--budget") };
+        if findings.limit == Some(StopReason::Time) { ("time limit", "--time-limit") } else { ("budget", "--budget") };
     // The bound never falls under the model's own loss, and takes very many draws to come near it.
     if let Some(usual) = fitted.typical_loss().filter(|usual| *usual > 0.75 * gamma) {
         let looser = if usual < 0.6 { format!("--gamma {:.2}, ", 1.5 * usual + 0.05) } else { String::new() };

@@ -11,14 +11,14 @@ impl Report for Shard {
     type Data = json::Shard;
 
     fn data(&self) -> json::Shard {
-        json::Shard { shard: self.share.to_string(), measured: self.measured }
+        json::Shard { shard: self.id.to_string(), measured: self.measured }
     }
 
     fn document(&self) -> Document {
         let (measured, dir) = (counted(self.measured, "configuration"), self.out_dir.display());
         let mut out = Document::default();
         let text = format!("{measured} measured, in {dir}. Join the shards with `cargo fourier merge`.");
-        out.lead(Tone::Plain, format!("Shard {}:", self.share), text);
+        out.lead(Tone::Plain, format!("Shard {}:", self.id), text);
         out
     }
 }

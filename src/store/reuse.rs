@@ -36,7 +36,7 @@ pub struct Resumed {
 }
 
 fn names(differences: &[Difference]) -> impl Iterator<Item = String> {
-    let certain = differences.iter().filter(|difference| !difference.is_doubtful);
+    let certain = differences.iter().filter(|difference| !difference.has_only_come_or_gone);
     certain.map(ToString::to_string).unique().take(MOST_NAMED)
 }
 
@@ -81,7 +81,7 @@ impl Store {
         for path in merged.iter().chain(&self.journals(kind, header)?) {
             let Contents { header: stored, records, length } = journal::read(path)?;
             let differences = differences(inputs, &stored);
-            let is_stale = |difference: &Difference| difference.role.is_certain() && !difference.is_doubtful;
+            let is_stale = |difference: &Difference| difference.role.is_certain() && !difference.has_only_come_or_gone;
             if differences.iter().any(is_stale) || inputs.is_some() != stored.inputs.is_some() {
                 continue;
             }

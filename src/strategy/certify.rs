@@ -123,7 +123,7 @@ impl Session<'_> {
         let beyond = |(edge, sign): (f64, f64)| {
             let found = domain.maximise(
                 candidates.clone(),
-                |config| self.ledger.is_open(config),
+                |config| self.ledger.is_in_pool(config),
                 |configs| model.expected_improvement(configs, edge, sign),
             );
             found.filter(|(_, gain)| *gain > worth).map(|(config, _)| config)

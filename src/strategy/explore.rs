@@ -52,7 +52,7 @@ impl Session<'_> {
         let mut random = stream(self.seed, "informative", self.ledger.tried());
         let mut open = |limit: usize| {
             let mut configs = self.ledger.domain().list_or_sample(limit + self.ledger.tried(), &mut random);
-            configs.retain(|config| self.ledger.is_open(config));
+            configs.retain(|config| self.ledger.is_in_pool(config));
             configs.into_iter().unique().collect_vec()
         };
         model.most_informative(&open(CANDIDATES), &open(TARGETS), count)

@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::findings::{Findings, Fitted};
 use crate::measure::Session;
-use crate::progress::Limit;
+use crate::progress::StopReason;
 use rayon::prelude::*;
 use std::time::Instant;
 
@@ -14,7 +14,7 @@ const FINISH_MARGIN: f64 = 1.5;
 
 impl Session<'_> {
     /// The findings with these models. `reused` configurations had a value when the job began.
-    pub(super) fn findings(&self, metrics: Vec<Fitted>, reused: usize, limit: Option<Limit>) -> Result<Findings> {
+    pub(super) fn findings(&self, metrics: Vec<Fitted>, reused: usize, limit: Option<StopReason>) -> Result<Findings> {
         let findings = Findings::of_ledger(self.space, &self.ledger, metrics)?;
         Ok(Findings { reused, limit, built: self.oracle.builds(), ..findings })
     }
@@ -46,7 +46,7 @@ impl Session<'_> {
     pub fn estimated_in_time(&mut self, reused: usize) -> Result<Option<Findings>> {
         let end = self.deadline;
         self.leave_time_to_estimate(end);
-        let is_late = self.deadline != end && self.limit() == Some(Limit::Time);
+        let is_late = self.deadline != end && self.limit() == Some(StopReason::Time);
         (!is_late).then(|| self.estimated(reused)).transpose()
     }
 
@@ -57,6 +57,6 @@ impl Session<'_> {
             .metrics()
             .into_par_iter()
             .filter_map(|metric| Fitted::estimated(width, ledger.data(&metric.name), metric));
-        self.findings(fitted.collect(), reused, self.limit().filter(|limit| *limit == Limit::Time))
+        self.findings(fitted.collect(), reused, self.limit().filter(|limit| *limit == StopReason::Time))
     }
 }

@@ -13,7 +13,7 @@ use crate::stats::{mean, min_max};
 use std::collections::HashSet;
 
 /// The configurations on which the bound is estimated between proofs. More would slow every batch.
-const PROBE_CONFIGS: usize = 1024;
+const ESTIMATE_SAMPLE: usize = 1024;
 /// Near 1 each draw counts fully; at 1 a single error of the whole spread would end all hope.
 const STAKE: f64 = 0.98;
 /// With fewer measurements, the leave-one-out error says little.
@@ -21,9 +21,9 @@ const FEWEST_FOR_A_STAKE: f64 = 14.0;
 /// The share by which blending may raise the model's estimated squared error.
 const MAX_BLEND_ERROR: f64 = 0.15;
 /// Sampling the gap costs about 300 / probes of the bound, so this keeps it to 3% of γ.
-const PROBES_AT_GAMMA_ONE: f64 = 10_000.0;
+const PROOF_SAMPLE_AT_GAMMA_ONE: f64 = 10_000.0;
 /// A very small γ would otherwise spend minutes on predictions.
-const MOST_PROBES: f64 = 400_000.0;
+const LARGEST_PROOF_SAMPLE: f64 = 400_000.0;
 /// A smaller step gains too little to be worth storing every staked model.
 const LEAST_BLEND_SHARE: f64 = 0.05;
 /// The share of γ that the leave-one-out loss must be under for the first stake, and for later ones. Staking early
@@ -48,9 +48,9 @@ pub struct MetricHistory {
     plans_done: usize,
     tried: HashSet<Config>,
     draws: Vec<Draw>,
-    /// The models that carried a stake, with their predictions on `probe_configs`.
+    /// The models that carried a stake, with their predictions on `estimate_sample`.
     staked: Vec<(Model, Vec<f64>)>,
-    probe_configs: Vec<Config>,
+    estimate_sample: Vec<Config>,
     now: PoolCounts,
     may_fail: bool,
     /// Whether a rule was inferred after the gap at which scoring stopped, so that `now` is not about the reported sets.
@@ -71,7 +71,7 @@ impl MetricHistory {
             tried: HashSet::new(),
             draws: vec![],
             staked: vec![],
-            probe_configs: domain.list_or_sample(PROBE_CONFIGS, &mut stream(0, "screen", 0)),
+            estimate_sample: domain.list_or_sample(ESTIMATE_SAMPLE, &mut stream(0, "screen", 0)),
             now: PoolCounts { pool: domain.count(), ..PoolCounts::default() },
             may_fail,
             misses_a_rule: false,
@@ -120,7 +120,7 @@ impl MetricHistory {
             self.data.extend(value.map(|value| (config.clone(), value)));
         }
         if let Some(model) = self.model.as_ref().filter(|_| stake > 0.0 && !plan.drawn.is_empty()) {
-            self.staked.push((model.clone(), model.predict(&self.probe_configs)));
+            self.staked.push((model.clone(), model.predict(&self.estimate_sample)));
         }
         if self.data.len() > known {
             self.leave_one_out = self.model.insert(self.learner.fit(&self.data, Effort::Quick)).leave_one_out();
@@ -180,7 +180,7 @@ impl MetricHistory {
 
     /// The size and the δ of the sample that a proof needs, unless the pool is small enough to list.
     fn sample(&self, domain: &Domain, gamma: f64, delta: f64) -> Option<(usize, f64)> {
-        let size = (PROBES_AT_GAMMA_ONE / gamma).min(MOST_PROBES) as usize;
+        let size = (PROOF_SAMPLE_AT_GAMMA_ONE / gamma).min(LARGEST_PROOF_SAMPLE) as usize;
         (domain.count() > (size + self.tried.len()) as f64).then(|| (size, delta_of_look(delta, self.plans_done)))
     }
 
@@ -194,17 +194,18 @@ impl MetricHistory {
                 .weights
                 .iter()
                 .zip(&self.staked)
-                .map(|(weight, (_, probe_configs))| weight * probe_configs[index])
+                .map(|(weight, (_, estimate_sample))| weight * estimate_sample[index])
                 .sum::<f64>()
         };
-        let distance =
-            mean((0..self.probe_configs.len()).map(staked_mean).zip(model.predict(&self.probe_configs)).map(squared));
+        let distance = mean(
+            (0..self.estimate_sample.len()).map(staked_mean).zip(model.predict(&self.estimate_sample)).map(squared),
+        );
         let blend_share = (MAX_BLEND_ERROR * mean(self.leave_one_out.iter().copied().map(squared)) / distance).sqrt();
         if blend_share > LEAST_BLEND_SHARE { blend_share.min(1.0) } else { 0.0 }
     }
 
     /// θ and the bound, as far as the probe configurations show them.
-    fn bound_on_probes(
+    fn bound_on_estimate_sample(
         &self,
         averaged: &AveragedBound,
         model: &Model,
@@ -212,13 +213,13 @@ impl MetricHistory {
         sample: Option<(usize, f64)>,
     ) -> (f64, f64) {
         let gaps = averaged.gaps(
-            &model.predict(&self.probe_configs),
+            &model.predict(&self.estimate_sample),
             self.blend_share(averaged, model),
             self.staked.iter().map(|(_, predictions)| predictions.clone()),
         );
         let open: Vec<_> = gaps
             .into_iter()
-            .zip(&self.probe_configs)
+            .zip(&self.estimate_sample)
             .filter(|(_, config)| self.in_pool(domain, config))
             .map(|(gap, _)| gap)
             .collect();
@@ -231,7 +232,7 @@ impl MetricHistory {
         let staked = history.averaged(delta).zip(self.model.as_ref());
         staked
             .map_or(f64::INFINITY, |(averaged, model)| {
-                self.bound_on_probes(&averaged, model, domain, self.sample(domain, gamma, delta)).1
+                self.bound_on_estimate_sample(&averaged, model, domain, self.sample(domain, gamma, delta)).1
             })
             .min(history.bound_by_coverage())
     }
@@ -272,7 +273,7 @@ impl MetricHistory {
                     averaged.best_theta(&gaps(&pool), None).1
                 }
                 sample @ Some((size, delta_of_sample)) => {
-                    let (theta, _) = self.bound_on_probes(&averaged, model, domain, sample);
+                    let (theta, _) = self.bound_on_estimate_sample(&averaged, model, domain, sample);
                     let mut random = stream(seed, "gap", self.tried.len());
                     let draws = std::iter::repeat_with(|| domain.sample(&mut random));
                     let fresh: Vec<Config> = draws.filter(|config| !self.tried.contains(config)).take(size).collect();

@@ -9,7 +9,7 @@ use crate::ledger::{Plan, Record};
 use crate::measure::Session;
 use crate::metric::Metric;
 use crate::model::walsh::{Series, check_size, large_means};
-use crate::progress::Limit;
+use crate::progress::StopReason;
 use crate::random::{Random, stream};
 use crate::space::Config;
 use crate::stats::{mean, min_max};
@@ -111,7 +111,7 @@ impl Session<'_> {
             fitted.exhaustive = exhaustive;
             fitted.certificate = Some(Certificate { certified: exhaustive, bound, gamma, delta });
         }
-        Ok(Findings { limit: (!exhaustive).then(|| self.limit().unwrap_or(Limit::Budget)), ..findings })
+        Ok(Findings { limit: (!exhaustive).then(|| self.limit().unwrap_or(StopReason::Budget)), ..findings })
     }
 
     /// Lines 16 to 21 for one metric.
@@ -171,7 +171,7 @@ impl Session<'_> {
 
     fn measure_all(&mut self, configs: &[Config]) -> Result<bool> {
         let configs = configs.iter().filter(|config| self.ledger.domain().contains(config)).collect_vec();
-        let open = configs.iter().copied().filter(|config| self.ledger.is_open(config)).unique().collect_vec();
+        let open = configs.iter().copied().filter(|config| self.ledger.is_in_pool(config)).unique().collect_vec();
         let expected = self.ledger.tried() + open.len();
         for batch in open.chunks(if self.oracle.is_recorded() { usize::MAX } else { 16 }) {
             if self.limit().is_some() {
@@ -180,7 +180,7 @@ impl Session<'_> {
             self.report_status(expected, "sampling for Algorithm 1".into());
             let chosen = batch
                 .iter()
-                .filter(|config| self.ledger.is_open(config))
+                .filter(|config| self.ledger.is_in_pool(config))
                 .take(self.remaining_budget())
                 .map(|&config| config.clone())
                 .collect();

@@ -3,7 +3,7 @@
 use crate::attempt::Stage;
 use crate::error::{Error, Result};
 use crate::ledger::{Ledger, Plan, Record};
-use crate::measure::{FAILURES_BEFORE_GIVING_UP, Session, Share};
+use crate::measure::{FAILURES_BEFORE_GIVING_UP, Session, ShardId};
 use crate::space::{Config, Space};
 use itertools::Itertools;
 
@@ -16,11 +16,11 @@ pub fn common_plan(space: &Space, seed: u64, gamma: f64, draws: usize) -> Plan {
 
 impl Session<'_> {
     /// Measures a share of the plan's draws, and gives how many have a value.
-    pub(crate) fn measure_share(&mut self, common: &Plan, share: Share) -> Result<usize> {
+    pub(crate) fn measure_share(&mut self, common: &Plan, shard_id: ShardId) -> Result<usize> {
         self.measure_plans()?;
         let first = if self.ledger.tried() == 0 { self.up_to_the_reference(common)? } else { vec![] };
         let done = self.ledger.plans().iter().flat_map(|(plan, _)| plan.configs()).cloned().collect_vec();
-        share.measure(first, &common.drawn, &done, |batch, status| {
+        shard_id.measure(first, &common.drawn, &done, |batch, status| {
             (self.watcher)(status);
             self.ledger.append(Record::Plan(Plan { chosen: batch.to_vec(), ..self.plan() }))?;
             self.measure_plans()?;

@@ -28,19 +28,19 @@ struct Described {
     unmeasurable: Vec<Unmeasurable>,
 }
 
-/// `also` names metrics to read besides those in the settings.
+/// `extra_metrics` names metrics to read besides those in the settings.
 pub fn read_table(
     path: &Path,
     metrics: &MetricSettings,
     rules: &Rules,
-    also: &[String],
+    extra_metrics: &[String],
     observer: &Observer,
 ) -> Result<Table> {
     let selection = Selection {
         metrics: metrics.metric.clone(),
-        also: also.to_vec(),
+        extra_metrics: extra_metrics.to_vec(),
         ignore: metrics.ignore.clone(),
-        only: metrics.r#where.clone(),
+        row_filters: metrics.r#where.clone(),
         rules: rules.clone(),
     };
     let table = Table::read(path, &selection)?;
@@ -63,19 +63,19 @@ fn find_target(project: &Project, subject: &SubjectSettings, requested: &Request
     }
 }
 
-fn requested_metrics(settings: &Settings, also: &[String]) -> Result<RequestedMetrics> {
+fn requested_metrics(settings: &Settings, extra_metrics: &[String]) -> Result<RequestedMetrics> {
     let filter = settings.metrics.filter.as_deref().map(regex::Regex::new).transpose();
     Ok(RequestedMetrics {
         default: settings.metrics.metric.is_empty(),
-        names: settings.metrics.metric.iter().chain(also).unique().cloned().collect(),
+        names: settings.metrics.metric.iter().chain(extra_metrics).unique().cloned().collect(),
         filter: filter.map_err(|error| Error::Input(format!("--filter: {error}")))?,
         is_command: settings.subject.command.is_some(),
     })
 }
 
 impl Subject {
-    /// Reads the options, and builds nothing. `also` names metrics to measure besides those in the settings.
-    pub fn open(given: Settings, also: &[String], observer: &Observer) -> Result<Subject> {
+    /// Reads the options, and builds nothing. `extra_metrics` names metrics to measure besides those in the settings.
+    pub fn open(given: Settings, extra_metrics: &[String], observer: &Observer) -> Result<Subject> {
         let here = std::env::current_dir().at(".")?;
         let names_a_file = given.subject.table.is_some() || given.subject.dimacs.is_some();
         let names_a_package =
@@ -87,14 +87,20 @@ impl Subject {
             };
             // A table has other options than the package in whose folder it may lie, so that one's settings do not apply.
             let settings = if root.join("Cargo.toml").exists() { given } else { given.over_folder(&root)? };
-            let environment = if settings.subject.command.is_some() { without_inherited() } else { vec![] };
-            let place = Place { root, run_dir: here, environment };
-            return Subject::new(settings, None, place, MayBeAbsent::default(), also, observer);
+            let place = Place { root, run_dir: here, environment: without_inherited() };
+            return Subject::new(settings, None, place, MayBeAbsent::default(), extra_metrics, observer);
         }
         let project = Project::open(&given.cargo)?;
         let (settings, of_other_members) = given.over_project(&project)?;
         let place = Place { root: project.root().into(), run_dir: here, environment: project.environment.clone() };
-        Subject::new(settings, Some(project), place, MayBeAbsent { any: false, of_other_members }, also, observer)
+        Subject::new(
+            settings,
+            Some(project),
+            place,
+            MayBeAbsent { any: false, of_other_members },
+            extra_metrics,
+            observer,
+        )
     }
 
     /// Refuses a subject that gives nothing to run, and resolves a package's dependencies.
@@ -137,7 +143,7 @@ impl Subject {
                 package: Some(project.package.name.to_string()),
                 target_dir: Some(project.work_dir()?.with_file_name("")),
                 locked: false,
-                ..project.flags.clone()
+                ..project.settings.clone()
             };
         }
         let project = self.project().map(|_| Project::open_within(&settings.cargo, environment.clone())).transpose()?;
@@ -165,10 +171,10 @@ impl Subject {
         project: Option<Project>,
         place: Place,
         may_be_absent: MayBeAbsent,
-        also: &[String],
+        extra_metrics: &[String],
         observer: &Observer,
     ) -> Result<Subject> {
-        let requested = requested_metrics(&settings, also)?;
+        let requested = requested_metrics(&settings, extra_metrics)?;
         settings.subject.check()?;
         if settings.subject.table.is_none()
             && !(settings.metrics.ignore.is_empty() && settings.metrics.r#where.is_empty())
@@ -177,7 +183,7 @@ impl Subject {
         }
         let Described { title, folder_name, source, space, unmeasurable } =
             match (&settings.subject.table, &settings.subject.dimacs, project) {
-                (Some(path), ..) => of_table(path, &settings, also, observer)?,
+                (Some(path), ..) => of_table(path, &settings, extra_metrics, observer)?,
                 (_, Some(path), _) => of_feature_model(path, &settings.rules)?,
                 (.., Some(project)) => of_package(project, &settings, &requested, &may_be_absent, observer)?,
                 _ => refuse!(
@@ -189,8 +195,8 @@ impl Subject {
     }
 }
 
-fn of_table(path: &Path, settings: &Settings, also: &[String], observer: &Observer) -> Result<Described> {
-    let table = read_table(path, &settings.metrics, &settings.rules, also, observer)?;
+fn of_table(path: &Path, settings: &Settings, extra_metrics: &[String], observer: &Observer) -> Result<Described> {
+    let table = read_table(path, &settings.metrics, &settings.rules, extra_metrics, observer)?;
     Ok(Described {
         title: path.file_name().unwrap_or_default().display().to_string(),
         folder_name: format!("table-{}", stem(path)),
@@ -219,7 +225,7 @@ fn of_package(
     may_be_absent: &MayBeAbsent,
     observer: &Observer,
 ) -> Result<Described> {
-    let mut project = project.with_flags(settings.cargo.clone());
+    let mut project = project.with_settings(settings.cargo.clone());
     let target = match find_target(&project, &settings.subject, requested) {
         _ if settings.subject.command.is_some() => None,
         Err(error) if settings.subject.names_a_target() => return Err(error),

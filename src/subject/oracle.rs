@@ -9,7 +9,7 @@ use crate::oracle::command::Command;
 use crate::oracle::inputs::mentions::{self, Mentions};
 use crate::oracle::inputs::{Inputs, Role, Scope};
 use crate::oracle::setup::{Setup, SetupLog};
-use crate::oracle::{Guarded, Oracle, machine};
+use crate::oracle::{InputGuard, Oracle, machine};
 use crate::progress::Observer;
 use itertools::Itertools;
 use std::cell::RefCell;
@@ -20,13 +20,13 @@ pub struct Side {
     /// Keeps the builds of two checkouts apart.
     pub name: &'static str,
     /// Equal only for checkouts that hold the same files.
-    pub files: &'static str,
+    pub identity_salt: &'static str,
     pub setups: Rc<RefCell<SetupLog>>,
 }
 
 impl Side {
     pub fn working_tree() -> Side {
-        Side { name: "work", files: "", setups: Rc::default() }
+        Side { name: "work", identity_salt: "", setups: Rc::default() }
     }
 }
 
@@ -106,17 +106,17 @@ impl Subject {
                     disk_cap: effort.disk_cap()?,
                     dir: project.work_dir()?.join(side.name),
                     inputs: inputs.clone(),
-                    surroundings: side.files.into(),
+                    identity_salt: side.identity_salt.into(),
                     observer: observer.clone(),
                 };
-                Box::new(Guarded::new(Cargo::new((**project).clone(), &self.space, options)?, inputs.clone()))
+                Box::new(InputGuard::new(Cargo::new((**project).clone(), &self.space, options)?, inputs.clone()))
             }
             _ => {
                 let setup = |script| Setup { script, side: side.name.into(), log: side.setups, inputs: inputs.clone() };
                 let (script, setup) =
                     (subject.command.as_deref().unwrap_or_default(), subject.setup.clone().map(setup));
                 let command = Command::new(&self.space, root, script, setup, environment.clone(), requested, timeout)?;
-                Box::new(Guarded::new(command, inputs.clone()))
+                Box::new(InputGuard::new(command, inputs.clone()))
             }
         })
     }

@@ -194,16 +194,26 @@ fn tables_are_compared_in_either_direction() {
 fn shards_of_the_gate_are_merged() {
     let sandbox = changed("100", "100 + 40*a*b*c");
     for index in 1..=2 {
-        assert_eq!(
-            sandbox
-                .run_with(&format!("check --base HEAD --json --shard {index}/2 --out ../s{index}"), CHECK)
-                .json()
-                .get("verdict"),
-            None
-        );
+        let shard =
+            sandbox.run_with(&format!("check --base HEAD --json --shard {index}/2 --out ../s{index}"), CHECK).json();
+        assert!(shard["measured"].as_u64().unwrap() >= 31, "{shard:#}");
     }
-    assert!(sandbox.run("merge ../s1 ../s2 --json --out ../all").json()["measured"].as_u64().unwrap() >= 62);
-    sandbox.run_with("check --base HEAD --out ../all", CHECK).exits(1).says("`a` on and `b` on and `c` on");
+    let merged = sandbox.run("merge ../s1 ../s2 --json --out ../all").json()["measured"].as_u64().unwrap();
+    let check = sandbox.run_with("check --base HEAD --json --out ../all", CHECK).exits(1).document();
+    // Alone, the gate would have stopped at the first batch with a regression.
+    assert!(merged >= 62 && check["measured"].as_u64().unwrap() >= merged, "{check:#}");
+    assert_eq!(check["regressions"][0]["when"], json!({ "on": ["a", "b", "c"], "off": [] }));
+}
+
+#[test]
+fn comparisons_are_not_reused_where_the_base_has_other_options() {
+    let with =
+        |features: &str| crate::support::manifest("app", &format!("{}default = ['x']", empty_features(features)));
+    let sandbox = Sandbox::package("").with("Cargo.toml", with("a x")).committed().with("Cargo.toml", with("x"));
+    let check =
+        |flags: &str| sandbox.run_with(&format!("check --base HEAD {flags} --command"), &["echo fourier: cost=1"]);
+    check("--budget 1").exits(3);
+    check("--include-features x").exits(0).says("not reused");
 }
 
 #[test]

@@ -124,6 +124,15 @@ fn each_side_has_its_own_toolchain_unless_the_user_chose_one() {
 }
 
 #[test]
+fn a_toolchain_that_rustup_left_us_reaches_neither_side() {
+    let sandbox = Sandbox::package(&empty_features("a")).committed();
+    // One inside the repository would be moved to the base's copy, as other paths are.
+    let left = [("RUSTUP_TOOLCHAIN", &*sandbox.path("toolchain")), ("RUSTUP_TOOLCHAIN_SOURCE", "toolchain-file")];
+    let command = "! env | grep -q '^RUSTUP_TOOLCHAIN=' && echo fourier: cost=1";
+    sandbox.run_in(&left, "check --base HEAD --command", &[command]).exits(0).never_says("Not checked");
+}
+
+#[test]
 fn a_metric_that_is_added_after_an_inconclusive_run_is_compared_for_every_set() {
     let code = |extra: &str| program(&format!("{{ {extra} 10 }}"));
     let sandbox = Sandbox::bin(&empty_features("a"), &code("")).committed();

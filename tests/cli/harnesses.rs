@@ -83,8 +83,8 @@ fn a_hundred_benchmarks_fit_on_a_screen() {
 #[test]
 fn criterion_is_read_with_its_own_folder_and_in_the_unit_of_its_measurement() {
     let found = study("with_criterion_set_up", &[]).json();
-    let timed = metric(&found, "a name that is too long to share its line");
-    assert!(timed["unit"] == "ns" && change(timed, &["slow"]) > 5.0, "{timed:#}");
+    let in_rounds = metric(&found, "a name that is too long to share its line");
+    assert!(in_rounds["unit"] == "ns" && change(in_rounds, &["slow"]) > 5.0, "{in_rounds:#}");
     let counted = metric(&found, "counted");
     assert_eq!((&counted["unit"], &counted["range"]), (&json!("widgets"), &json!([1.0, 2524.0])));
 }

@@ -58,6 +58,7 @@ fn a_hundred_kills_lose_nothing_and_end_in_the_same_model() {
     let sandbox = Sandbox::package(&empty_features(EIGHT));
     let script = format!("sleep 0.02; {}", reporting(COST));
     let (mut random, mut before) = (cargo_fourier::internals::stream(0, "kills", 0), 0);
+    let mut kills_amid_work = 0;
     for _ in 0..100 {
         let mut study = sandbox.spawn("--gamma 0.05 --out o --command", &[&script]);
         std::thread::sleep(std::time::Duration::from_millis(rand::RngExt::random_range(
@@ -65,9 +66,12 @@ fn a_hundred_kills_lose_nothing_and_end_in_the_same_model() {
             0..if before == 0 { 1500 } else { 400 },
         )));
         study.kill().unwrap();
-        assert!(matches!(study.wait().unwrap().code(), None | Some(0)));
-        assert!(journal_lines(&sandbox) >= std::mem::replace(&mut before, journal_lines(&sandbox)));
+        let (code, after) = (study.wait().unwrap().code(), journal_lines(&sandbox));
+        assert!(matches!(code, None | Some(0)) && after >= before);
+        kills_amid_work += usize::from(code.is_none() && after > 0);
+        before = after;
     }
+    assert!(kills_amid_work >= 5, "{kills_amid_work}");
     let [killed, calm] = ["o", "calm"]
         .map(|out| sandbox.run_with(&format!("--json --gamma 0.05 --out {out} --command"), &[&script]).json());
     assert_eq!(killed["metrics"], calm["metrics"]);

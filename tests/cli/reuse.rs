@@ -29,13 +29,24 @@ fn what_the_compiler_read_counts_wherever_it_lies() {
         std::fs::File::open(sandbox.root.join(file)).unwrap().set_modified(age).unwrap();
         assert_eq!(range(&study("x").says("not reused").json()), [2.0, 9.0]);
         assert_eq!(range(&study("s3cret").says("the variable LEVEL").json()), [7.0, 14.0]);
-        let stored = walkdir::WalkDir::new(sandbox.root.join("fourier.out")).into_iter().flatten();
-        assert!(
-            !stored
-                .into_iter()
-                .any(|file| std::fs::read_to_string(file.path()).is_ok_and(|text| text.contains("s3cret")))
-        );
+        assert_not_stored(&sandbox, "fourier.out", "s3cret");
     }
+}
+
+#[track_caller]
+fn assert_not_stored(sandbox: &Sandbox, folder: &str, secret: &str) {
+    // In JSON, a variable's value is a list of bytes.
+    let forms = [secret.to_owned(), itertools::join(secret.bytes(), ",")];
+    let files = walkdir::WalkDir::new(sandbox.root.join(folder)).into_iter().flatten();
+    let texts: Vec<String> = files.filter_map(|file| std::fs::read_to_string(file.path()).ok()).collect();
+    assert!(!texts.is_empty() && !texts.iter().any(|text| forms.iter().any(|form| text.contains(form))));
+}
+
+#[test]
+fn the_environment_is_stored_neither_with_the_measurements_nor_with_the_builds() {
+    let sandbox = Sandbox::bin(&empty_features("a"), &program("1"));
+    sandbox.run_in(&[("TOKEN", "s3cret")], STUDY, &[]).exits(0);
+    ["fourier.out", "target/fourier"].iter().for_each(|folder| assert_not_stored(&sandbox, folder, "s3cret"));
 }
 
 #[test]

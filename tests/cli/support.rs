@@ -187,8 +187,11 @@ impl Ran {
         self.exits(0).document()
     }
 
+    /// Without a model's date, since midnight may fall between two runs that are compared.
     pub fn document(self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap()
+        let mut document: Value = serde_json::from_str(&self.stdout).unwrap();
+        document.pointer_mut("/provenance/date").map(Value::take);
+        document
     }
 }
 

@@ -80,7 +80,8 @@ fn a_hidden_slow_share_fools_the_bound_no_more_often_than_delta() {
         let slow = |config: &Config, seed| {
             Some(smooth(config) + if (rank(config, seed) as f64) < 0.108 * f64::from(1 << width) { 1e6 } else { 0.0 })
         };
-        let (_, wrong) = certified_and_false(width, RUNS, 45, slow);
+        let (certified, wrong) = certified_and_false(width, RUNS, 45, slow);
+        assert!(certified > 0, "nothing was put to the test with {width} options");
         assert!(wrong as f64 <= GOAL.delta * RUNS as f64, "{wrong} of {RUNS} were false with {width} options");
     }
 }

@@ -287,7 +287,7 @@ fn a_retry_fills_a_draws_own_place_and_changes_no_value() {
     );
     assert!(before.data("cost").iter().all(|(config, value)| after.value(config, "cost") == Some(*value)));
     let measured = after.successes().next().unwrap().clone();
-    assert!(after.append(Record::Retry { configs: vec![measured], rules: vec![] }).is_err());
+    assert!(after.append(Record::Reopened { configs: vec![measured], rules: vec![] }).is_err());
 }
 
 #[test]

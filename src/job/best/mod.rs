@@ -11,11 +11,11 @@ use crate::error::Result;
 use crate::findings::Findings;
 use crate::measure::Session;
 use crate::output_folder::MODEL;
-use crate::progress::{Limit, Observer};
+use crate::progress::{Observer, StopReason};
 use crate::settings::Settings;
 use crate::space::{Formula, Space, split_among};
 use crate::store::Store;
-use crate::strategy::best::{Answer, MetricBound, Question, Verify};
+use crate::strategy::best::{Answer, MetricLimit, Question, Verify};
 use crate::subject::Subject;
 use itertools::Itertools;
 
@@ -29,8 +29,8 @@ pub struct BestOptions {
     /// Features that the winner must have, and must not have.
     pub require: Vec<String>,
     pub forbid: Vec<String>,
-    /// Bounds on other metrics, such as `"size<=2MB".parse()?`.
-    pub limits: Vec<MetricBound>,
+    /// Limits on other metrics, such as `"size<=2MB".parse()?`.
+    pub limits: Vec<MetricLimit>,
     /// A shell command that the winner must pass, with `{features}` replaced.
     pub verify: Option<String>,
 }
@@ -57,7 +57,7 @@ pub struct Best {
 impl Best {
     /// Whether there is a winner, and the time sufficed to confirm it.
     pub fn is_complete(&self) -> bool {
-        self.answer.winner.is_some() && self.answer.limit != Some(Limit::Time)
+        self.answer.winner.is_some() && self.answer.limit != Some(StopReason::Time)
     }
 }
 
@@ -79,11 +79,11 @@ impl Best {
 /// ```
 pub fn best(options: BestOptions, observer: &Observer) -> Result<Best> {
     let BestOptions { settings, require, forbid, limits, verify: script } = options;
-    let limited = limits.iter().map(|bound| bound.metric.clone()).collect_vec();
+    let limited = limits.iter().map(|limit| limit.metric.clone()).collect_vec();
     let subject = Subject::open(settings, &limited, observer)?;
     let metrics = subject.settings.metrics.metric.clone();
     let rule = required(&subject.space, &require, &forbid)?;
-    let question = Question { also_unnamed: metrics.is_empty(), metrics, rule, bounds: limits };
+    let question = Question { also_unnamed: metrics.is_empty(), metrics, rule, limits: limits };
 
     let stored = StoredSubject::open(subject, observer)?;
     let subject = &stored.subject;

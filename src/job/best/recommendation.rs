@@ -19,7 +19,7 @@ pub struct Package {
 impl Package {
     pub(super) fn of(subject: &Subject) -> Option<Package> {
         let project = subject.project()?;
-        let profile = project.flags.profile.clone().filter(|profile| profile != "bench");
+        let profile = project.settings.profile.clone().filter(|profile| profile != "bench");
         let is_of_a_bin = subject.target().is_some_and(|target| target.kind == TargetKind::Bin);
         Some(Package {
             name: project.package.name.to_string(),

@@ -111,7 +111,7 @@ impl BaseSubject {
         let setups = SetupLog::new(named(new).into_iter().filter(is_shared).collect());
         // A program may read any file, even a source or a README.
         let has_changes = self.checkout.as_ref().is_some_and(|checkout| !checkout.changes.is_empty());
-        let base = Side { name: "base", files: if has_changes { "base" } else { "" }, setups: setups.clone() };
+        let base = Side { name: "base", identity_salt: if has_changes { "base" } else { "" }, setups: setups.clone() };
         [base, Side { setups, ..Side::working_tree() }]
     }
 }

@@ -6,12 +6,12 @@ mod result;
 
 pub use result::Check;
 
-use super::session::doubts;
+use super::session::context;
 use super::shard::{Shard, shard_header};
 use crate::comparison::Policy;
 use crate::error::{At, Result, refuse};
 use crate::measure::recheck::{Recheck, stored_in_comparisons};
-use crate::measure::{Meter, Share};
+use crate::measure::{Meter, ShardId};
 use crate::oracle::cargo::BuildsLock;
 use crate::oracle::inputs::Inputs;
 use crate::progress::Observer;
@@ -98,15 +98,15 @@ pub fn check(options: CheckOptions, observer: &Observer) -> Result<Check> {
 }
 
 /// Compares one share of the gate's draws, for [`merge`](super::merge).
-pub fn check_shard(options: CheckOptions, share: Share, observer: &Observer) -> Result<Shard> {
+pub fn check_shard(options: CheckOptions, shard_id: ShardId, observer: &Observer) -> Result<Shard> {
     let sides = Sides::open(&options, observer)?;
     let question = sides.question(&options)?;
     let draws = question.budget.unwrap_or(question.clean_draws_needed(sides.new.space.is_table()));
     let settings = json!([sides.policy, sides.new.settings.gate.accept, draws]).to_string();
-    let header = shard_header(sides.header()?, share, question.seed, &settings, None);
-    let (measured, _) = sides.in_gate(question, &header, observer, |gate| gate.measure_share(share, draws))?;
+    let header = shard_header(sides.header()?, shard_id, question.seed, &settings, None);
+    let (measured, _) = sides.in_gate(question, &header, observer, |gate| gate.measure_share(shard_id, draws))?;
     sides.base.check_apart(&sides.base_inputs)?;
-    Ok(Shard { share, measured, out_dir: sides.store.dir.clone() })
+    Ok(Shard { id: shard_id, measured, out_dir: sides.store.dir.clone() })
 }
 
 /// The two sides, ready to be built.
@@ -161,7 +161,8 @@ impl Sides {
         let of_base = self.base.subject.fingerprint()?;
         let base = self.base.checkout.as_ref().map_or(of_base.id(), |checkout| {
             let changes = checkout.changes.iter().map(|(path, hash)| (path.to_string_lossy(), hash)).collect_vec();
-            json!([checkout.commit, changes, of_base.part("toolchain")]).to_string()
+            // The options say what a stored configuration of the base means.
+            json!([checkout.commit, changes, of_base.part("toolchain"), of_base.part("options")]).to_string()
         });
         let both = self.new.fingerprint()?.with("base", base);
         let left_out = &self.policy.unwanted;
@@ -202,7 +203,7 @@ impl Sides {
         if candidate.is_merged {
             return Ok(candidate.inputs_differ.then(|| "something that the subject may read has changed".into()));
         }
-        let recheck = Recheck { doubts: doubts(candidate), deadline: self.deadline };
+        let recheck = Recheck { context: context(candidate), deadline: self.deadline };
         for (side, subject) in [(1, &self.new), (0, &self.base.subject)] {
             let stored = stored_in_comparisons(candidate.ledger.comparisons(), side);
             if let Some(change) = recheck.find_change(meter, side, &subject.space, &stored)? {

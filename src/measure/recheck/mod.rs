@@ -4,7 +4,7 @@
 mod rerun;
 mod stored;
 
-pub use rerun::Doubts;
+pub use rerun::RecheckContext;
 pub use stored::{stored_in_comparisons, stored_in_ledger};
 
 use super::meter::Meter;
@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use stored::StoredConfig;
 
 /// The reference and the two extremes, which are checked whatever that takes.
-const ALWAYS: usize = 3;
+const ALWAYS_RECHECKED: usize = 3;
 /// How long further sets are checked: those that show each option both on and off, and then any others.
 const TIME_FOR_COVER: Duration = Duration::from_secs(20);
 const TIME_FOR_OTHERS: Duration = Duration::from_millis(1500);
@@ -27,13 +27,13 @@ const TIME_IN_DOUBT: Duration = Duration::from_secs(30);
 const SHARE_OF_THE_TIME: f64 = 0.1;
 
 pub struct Recheck {
-    pub doubts: Doubts,
+    pub context: RecheckContext,
     pub deadline: Option<Instant>,
 }
 
-/// Moves sets forward until, with the first `ALWAYS`, they show each option on and off. Gives how many that takes.
+/// Moves sets forward until, with the first `ALWAYS_RECHECKED`, they show each option on and off. Gives how many that takes.
 fn cover_options(sets: &mut [&StoredConfig], width: usize) -> usize {
-    for count in ALWAYS.min(sets.len())..sets.len() {
+    for count in ALWAYS_RECHECKED.min(sets.len())..sets.len() {
         let (first, rest) = sets.split_at_mut(count);
         let unseen =
             (0..width).filter(|&option| first.iter().map(|set| set.config.has(option)).all_equal()).collect_vec();
@@ -58,10 +58,10 @@ impl Recheck {
         stored: &[StoredConfig],
     ) -> Result<Option<String>> {
         // Unfinished measurements have no extremes, and with slow runs they need all of the time.
-        let always = stored.len().min(if stored.iter().any(|set| set.is_whole) { ALWAYS } else { 1 });
+        let always = stored.len().min(if stored.iter().any(|set| set.has_all_metrics) { ALWAYS_RECHECKED } else { 1 });
         let oracle = meter.oracle(side);
         let is_built = |set: &StoredConfig| oracle.is_built(&set.config);
-        let is_worth_a_build = |index: usize| index < always || self.doubts.inputs_differ;
+        let is_worth_a_build = |index: usize| index < always || self.context.inputs_differ;
         let candidates = stored.iter().enumerate().filter(|(index, set)| is_worth_a_build(*index) || is_built(set));
         let mut sets = candidates.map(|(_, set)| set).collect_vec();
         let cover = cover_options(&mut sets, space.width());
@@ -74,7 +74,7 @@ impl Recheck {
         let most = time_left.map_or(Duration::MAX, |left| left.mul_f64(SHARE_OF_THE_TIME));
         let mut reference_now = None;
         for (index, (set, mut prepared)) in sets.iter().zip(prepared).enumerate() {
-            let time = if self.doubts.inputs_differ {
+            let time = if self.context.inputs_differ {
                 TIME_IN_DOUBT
             } else if index < cover {
                 TIME_FOR_COVER
@@ -87,9 +87,9 @@ impl Recheck {
             if prepared.as_ref().is_ok_and(|prepared| self.has_other_program(set, prepared)) {
                 prepared = Err(Failure::new(Stage::Link, "its program is not the same"));
             }
-            let change = match meter.add_single_run(side, &set.config, prepared)? {
+            let change = match meter.add_run_once(side, &set.config, prepared)? {
                 Ok(Prepared { readings, .. }) => {
-                    let mut rerun = Rerun::new(self.doubts, side, set, readings, sets[0], &mut reference_now);
+                    let mut rerun = Rerun::new(self.context, side, set, readings, sets[0], &mut reference_now);
                     meter.run(&mut rerun, None)?;
                     rerun.change()
                 }
@@ -105,8 +105,8 @@ impl Recheck {
 
     /// Other machines build other bytes from the same sources.
     fn has_other_program(&self, set: &StoredConfig, prepared: &Prepared) -> bool {
-        self.doubts.inputs_differ
-            && !self.doubts.is_merged
+        self.context.inputs_differ
+            && !self.context.is_merged
             && set.identity.is_some()
             && set.identity != prepared.identity
     }

@@ -24,7 +24,7 @@ const ALLOWED_FOR_INSTRUCTIONS: f64 = 0.02;
 
 /// What is known about stored values that bears on checking them.
 #[derive(Clone, Copy)]
-pub struct Doubts {
+pub struct RecheckContext {
     /// Whether something has changed that the subject may read. More sets are run then, and less is put down to noise.
     pub inputs_differ: bool,
     /// Whether the values come from other machines, so that only their ratios can be compared.
@@ -46,11 +46,11 @@ fn value_of(readings: &Readings, name: &str, stored: &StoredValue) -> Option<f64
 }
 
 pub struct Rerun<'a> {
-    doubts: Doubts,
+    context: RecheckContext,
     side: usize,
     set: &'a StoredConfig,
     /// Its readings that are taken only once.
-    once: Vec<Reading>,
+    single_readings: Vec<Reading>,
     reference: &'a StoredConfig,
     /// The latest run of the reference, which shows how fast the machine is now.
     reference_now: &'a mut Option<Readings>,
@@ -64,15 +64,26 @@ pub struct Rerun<'a> {
 
 impl<'a> Rerun<'a> {
     pub fn new(
-        doubts: Doubts,
+        context: RecheckContext,
         side: usize,
         set: &'a StoredConfig,
-        once: Vec<Reading>,
+        single_readings: Vec<Reading>,
         reference: &'a StoredConfig,
         reference_now: &'a mut Option<Readings>,
     ) -> Self {
         let open = set.values.keys().map(|name| (name, vec![])).collect();
-        Rerun { doubts, side, set, once, reference, reference_now, runs: 0, failures: vec![], open, added: None }
+        Rerun {
+            context,
+            side,
+            set,
+            single_readings,
+            reference,
+            reference_now,
+            runs: 0,
+            failures: vec![],
+            open,
+            added: None,
+        }
     }
 
     fn is_reference(&self) -> bool {
@@ -99,7 +110,7 @@ impl<'a> Rerun<'a> {
             return None;
         }
         // Other work on the machine slows runs, and short ones less than long ones.
-        let for_load = (2.0 * (contention().max(self.doubts.contention) - 1.0)).min(MOST_FOR_LOAD);
+        let for_load = (2.0 * (contention().max(self.context.contention) - 1.0)).min(MOST_FOR_LOAD);
         let moved = self.open.iter().find(|(name, values)| self.is_off(name, values, for_load));
         let moved = moved.map(|(name, values)| {
             let StoredValue { value, unit, .. } = &self.set.values[*name];
@@ -112,7 +123,7 @@ impl<'a> Rerun<'a> {
 
     /// How many times its stored value the reference takes now, where a metric should be corrected for that.
     fn drift(&self, name: &str) -> Option<f64> {
-        let is_corrected = !self.is_reference() && (self.doubts.is_merged || self.set.values[name].noise.is_some());
+        let is_corrected = !self.is_reference() && (self.context.is_merged || self.set.values[name].noise.is_some());
         let then = self.reference.values.get(name).filter(|_| is_corrected)?;
         let now = value_of(self.reference_now.as_ref()?, name, then)?;
         Some(now / then.value).filter(|drift| drift.is_normal())
@@ -120,7 +131,7 @@ impl<'a> Rerun<'a> {
 
     fn add_run(&mut self, readings: Readings) {
         // The reference of merged shards only sets this machine's speed.
-        let is_exempt = self.is_reference() && self.doubts.is_merged;
+        let is_exempt = self.is_reference() && self.context.is_merged;
         for (name, mut values) in std::mem::take(&mut self.open) {
             let value = value_of(&readings, name, &self.set.values[name]);
             values.push(value.map(|value| value / self.drift(name).unwrap_or(1.0)));
@@ -129,7 +140,7 @@ impl<'a> Rerun<'a> {
             }
         }
         let always_had_one = !self.has_worked() || self.added.is_some();
-        let is_added = |name: &&String| self.set.is_whole && !self.set.values.contains_key(*name);
+        let is_added = |name: &&String| self.set.has_all_metrics && !self.set.values.contains_key(*name);
         self.added = readings.keys().find(is_added).filter(|_| always_had_one).cloned();
         if self.is_reference() {
             *self.reference_now = Some(readings);
@@ -139,7 +150,7 @@ impl<'a> Rerun<'a> {
     /// The share by which a value may differ whatever its noise, and the standard errors that come on top.
     /// Wider would reuse stale values, and narrower would throw good ones away on a busy machine.
     fn tolerance(&self, noise: Option<f64>) -> (f64, f64) {
-        match (self.doubts.inputs_differ, self.is_reference()) {
+        match (self.context.inputs_differ, self.is_reference()) {
             // The reference carries the machine's own drift, which the others are corrected for. A quiet one drifts less.
             (false, true) => ((0.1 + 20.0 * noise.unwrap_or(0.0)).min(0.5), 6.0),
             (false, false) => (0.2, 5.0),
@@ -187,7 +198,7 @@ impl Schedule for Rerun<'_> {
             *self.reference_now = Some(by_name(readings));
         }
         match own.readings {
-            Ok(readings) => self.add_run(by_name(readings.into_iter().chain(self.once.clone()))),
+            Ok(readings) => self.add_run(by_name(readings.into_iter().chain(self.single_readings.clone()))),
             Err(failure) => self.failures.push(failure.reason),
         }
         self.runs += 1;

@@ -3,7 +3,7 @@
 use crate::attempt::Reading;
 use crate::comparison::Comparisons;
 use crate::ledger::{Ledger, Outcome, RunRole};
-use crate::metric::Source;
+use crate::metric::MetricSource;
 use crate::space::Config;
 use crate::stats::{median, standard_deviation};
 use itertools::Itertools;
@@ -25,7 +25,7 @@ pub struct StoredConfig {
     pub config: Config,
     pub values: BTreeMap<String, StoredValue>,
     /// Whether the program gave no metric but these.
-    pub is_whole: bool,
+    pub has_all_metrics: bool,
     pub identity: Option<String>,
 }
 
@@ -55,7 +55,7 @@ pub fn stored_in_ledger(ledger: &Ledger) -> Vec<StoredConfig> {
         stored.push(StoredConfig {
             config: config.clone(),
             values: values.collect(),
-            is_whole: true,
+            has_all_metrics: true,
             identity: identity.clone(),
         });
     }
@@ -71,7 +71,7 @@ pub fn stored_in_ledger(ledger: &Ledger) -> Vec<StoredConfig> {
         stored.push(StoredConfig {
             config: config.clone(),
             values: runs[0].readings.iter().map(of_metric).collect(),
-            is_whole: false,
+            has_all_metrics: false,
             identity: None,
         });
     }
@@ -91,7 +91,12 @@ pub fn stored_in_comparisons(comparisons: &Comparisons, side: usize) -> Vec<Stor
                 let runs = samples.pairs.iter().map(|round| round[side]).collect_vec();
                 (name.clone(), StoredValue::of_runs(&runs, &samples.unit))
             });
-            StoredConfig { config: pair[side].clone(), values: values.collect(), is_whole: false, identity: None }
+            StoredConfig {
+                config: pair[side].clone(),
+                values: values.collect(),
+                has_all_metrics: false,
+                identity: None,
+            }
         });
     stored.collect()
 }
@@ -101,7 +106,7 @@ fn extremes(ledger: &Ledger) -> Vec<Config> {
         let by_value = ledger.data(&metric.name).into_iter().minmax_by(|a, b| a.1.total_cmp(&b.1));
         let ((lowest, low), (highest, high)) = by_value.into_option()?;
         // What comes from the build is the same in a cached one.
-        let is_run = metric.baseline.is_some() || metric.kind().source() == Source::SingleRun;
+        let is_run = metric.baseline.is_some() || metric.kind().source() == MetricSource::RunOnce;
         let relative_range = (high - low) / (high.abs() + low.abs() + f64::MIN_POSITIVE);
         Some((is_run, relative_range, vec![lowest, highest]))
     });

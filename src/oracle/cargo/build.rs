@@ -65,7 +65,7 @@ impl Builder {
     }
 
     pub fn profile(&self) -> &str {
-        self.project.flags.profile.as_deref().unwrap_or(if self.target.kind == TargetKind::Bench {
+        self.project.settings.profile.as_deref().unwrap_or(if self.target.kind == TargetKind::Bench {
             "bench"
         } else {
             "release"
@@ -289,7 +289,7 @@ impl Builder {
                     "`{}` was built on though it was asked off: a dependency of this set forces it on",
                     feature.name
                 );
-                return Err(Failure { lasting: true, ..Failure::new(Stage::Compile, reason) });
+                return Err(Failure { is_permanent: true, ..Failure::new(Stage::Compile, reason) });
             }
         }
         Ok(subject)

@@ -124,7 +124,7 @@ impl BuildDirs {
 
     /// Removes the units of these packages from every build folder.
     fn clean(&self, builder: &Builder, packages: &[&Package]) -> Result<()> {
-        let target = builder.project.flags.target.iter().map(|target| format!("--target={target}"));
+        let target = builder.project.settings.target.iter().map(|target| format!("--target={target}"));
         let packages = packages.iter().map(|package| format!("--package={}", package.name));
         let call = builder.project.cargo("clean").args(packages).args(target);
         self.existing().iter().try_for_each(|build_dir| builder.in_build_dir(call.clone(), build_dir).read().map(drop))

@@ -28,7 +28,7 @@ fn code(error: &Diagnostic) -> Option<&str> {
 }
 
 /// Whether the code itself is at fault. A macro's own errors have no code, and may be about a server or a file.
-fn is_lasting(error: &Diagnostic) -> bool {
+fn is_permanent(error: &Diagnostic) -> bool {
     let mut quoted = error.spans.iter().flat_map(|span| &span.text);
     code(error)
         .map_or_else(|| quoted.any(|line| line.text.contains("compile_error!")), |code| !MISSING_FILES.contains(&code))
@@ -106,7 +106,7 @@ impl Messages {
         Ok(Failure {
             stage: if reason.starts_with("linking with") { Stage::Link } else { Stage::Compile },
             reason: format!("does not build: {:.200}", reason.lines().next().unwrap_or("")),
-            lasting: first.is_some_and(is_lasting),
+            is_permanent: first.is_some_and(is_permanent),
             output: self.errors.iter().map(rendered).collect::<String>() + &finished.stderr,
         })
     }

@@ -59,7 +59,7 @@ pub struct CargoOptions {
     pub dir: PathBuf,
     pub inputs: Inputs,
     /// Stands for the files around the program. Equal executables behave alike only beside equal files.
-    pub surroundings: String,
+    pub identity_salt: String,
     pub observer: Observer,
 }
 
@@ -70,7 +70,7 @@ pub struct Cargo {
     ready: HashMap<Config, Built>,
     arguments: Vec<String>,
     run_dir: PathBuf,
-    surroundings: String,
+    identity_salt: String,
     disk_cap: u64,
 }
 
@@ -106,7 +106,7 @@ impl Cargo {
             disk_cap,
             dir,
             inputs,
-            surroundings,
+            identity_salt,
             observer,
         } = setup;
         check_metrics(&target, &requested, space)?;
@@ -116,8 +116,8 @@ impl Cargo {
             .fingerprint()?
             .with("package", &project.package.id.repr)
             .with("target", target.kind.folder(&target.name));
-        let build_dirs = dir.join(if times_units { "timed" } else { "builds" });
-        let build_dirs = BuildDirs::new(build_dirs, project.flags.jobs, disk_cap - cache_cap(disk_cap), observer);
+        let build_dirs = dir.join(if times_units { "timed-builds" } else { "builds" });
+        let build_dirs = BuildDirs::new(build_dirs, project.settings.jobs, disk_cap - cache_cap(disk_cap), observer);
         let builder = Builder {
             platform: project.platform()?,
             cache: BuildCache::open(&dir.join("cache"), inputs.clone(), build_key.id())?,
@@ -128,14 +128,14 @@ impl Cargo {
             needs_full_builds: false.into(),
             project,
             target,
-            metrics: requested.kinds_from(metric::Source::Build).collect(),
+            metrics: requested.kinds_from(metric::MetricSource::Build).collect(),
             deadline: None,
             dir,
             inputs,
         };
         builder.install_helpers()?;
         let runner = Runner::new(requested, arguments.clone(), timeout);
-        Ok(Cargo { builder, build_dirs, runner, ready: HashMap::new(), arguments, run_dir, surroundings, disk_cap })
+        Ok(Cargo { builder, build_dirs, runner, ready: HashMap::new(), arguments, run_dir, identity_salt, disk_cap })
     }
 
     /// Puts a prepared configuration's files in place, and says how to run it. A library cannot be run.
@@ -176,7 +176,7 @@ impl Oracle for Cargo {
                 self.ready.insert(config.clone(), attempt?);
             }
             let Built { identity, readings, .. } = self.ready[config].clone();
-            Ok(Prepared { identity: identity.map(|identity| identity + &self.surroundings), readings })
+            Ok(Prepared { identity: identity.map(|identity| identity + &self.identity_salt), readings })
         };
         Ok(configs.iter().map(prepare).collect())
     }
@@ -188,7 +188,7 @@ impl Oracle for Cargo {
 
     fn run_once(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
         let Some((invocation, harness)) = self.runnable(config)? else { return Ok(Ok(vec![])) };
-        self.runner.once(&invocation, &harness)
+        self.runner.run_once(&invocation, &harness)
     }
 
     fn set_deadline(&mut self, deadline: Option<Instant>) {

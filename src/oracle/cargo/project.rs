@@ -41,7 +41,7 @@ pub struct CargoSettings {
 
 #[derive(Clone)]
 pub struct Project {
-    pub flags: CargoSettings,
+    pub settings: CargoSettings,
     pub metadata: Metadata,
     pub package: Package,
     /// What Cargo and the program start with.
@@ -67,13 +67,13 @@ pub fn folder_of(package: &Package) -> &Path {
 
 impl Project {
     /// Reads the workspace's manifests, and nothing of its dependencies.
-    pub fn open(flags: &CargoSettings) -> Result<Project> {
-        Project::open_within(flags, without_inherited())
+    pub fn open(settings: &CargoSettings) -> Result<Project> {
+        Project::open_within(settings, without_inherited())
     }
 
-    pub fn open_within(flags: &CargoSettings, environment: Environment) -> Result<Project> {
+    pub fn open_within(settings: &CargoSettings, environment: Environment) -> Result<Project> {
         let here = std::env::current_dir().at(".")?;
-        let manifest = flags.manifest_path.as_ref().map(|path| path.canonicalize().at(path)).transpose()?;
+        let manifest = settings.manifest_path.as_ref().map(|path| path.canonicalize().at(path)).transpose()?;
         let dir = manifest.as_ref().and_then(|path| path.parent()).unwrap_or(&here);
         let call = Invocation::new(dir, [cargo_program(&environment)]).within(&environment).args([
             "metadata",
@@ -84,7 +84,7 @@ impl Project {
             &call.args(manifest.iter().flat_map(|path| ["--manifest-path".as_ref(), path.as_os_str()])).read()?,
         )?;
         let members = metadata.workspace_packages();
-        let package = match (&flags.package, metadata.workspace_default_packages().as_slice()) {
+        let package = match (&settings.package, metadata.workspace_default_packages().as_slice()) {
             (Some(spec), _) => {
                 let named = |package: &&&Package| {
                     [package.name.to_string(), format!("{}@{}", package.name, package.version), package.id.repr.clone()]
@@ -101,19 +101,19 @@ impl Project {
                 members.iter().map(|package| &package.name).format(", ")
             ),
         };
-        Ok(Project::new(flags.clone(), package.clone(), metadata, environment))
+        Ok(Project::new(settings.clone(), package.clone(), metadata, environment))
     }
 
-    fn new(flags: CargoSettings, package: Package, metadata: Metadata, environment: Environment) -> Project {
-        Project { flags, metadata, package, environment, platform: OnceLock::new(), rustc_version: OnceLock::new() }
+    fn new(settings: CargoSettings, package: Package, metadata: Metadata, environment: Environment) -> Project {
+        Project { settings, metadata, package, environment, platform: OnceLock::new(), rustc_version: OnceLock::new() }
     }
 
-    pub fn with_flags(self, flags: CargoSettings) -> Project {
-        Project::new(flags, self.package, self.metadata, self.environment)
+    pub fn with_settings(self, settings: CargoSettings) -> Project {
+        Project::new(settings, self.package, self.metadata, self.environment)
     }
 
     pub fn with_environment(self, environment: Environment) -> Project {
-        Project::new(self.flags, self.package, self.metadata, environment)
+        Project::new(self.settings, self.package, self.metadata, environment)
     }
 
     /// Adds the dependencies to the metadata. Cargo may download them and create `Cargo.lock`.
@@ -147,7 +147,7 @@ impl Project {
 
     /// Where our builds go.
     pub fn work_dir(&self) -> Result<PathBuf> {
-        let target = self.flags.target_dir.clone().unwrap_or_else(|| self.metadata.target_directory.clone().into());
+        let target = self.settings.target_dir.clone().unwrap_or_else(|| self.metadata.target_directory.clone().into());
         std::path::absolute(target.join("fourier")).at(target)
     }
 
@@ -155,13 +155,13 @@ impl Project {
         if let Some(platform) = self.platform.get() {
             return Ok(platform.clone());
         }
-        let platform = Platform::load(self.root(), self.flags.target.as_deref(), &self.environment)?;
+        let platform = Platform::load(self.root(), self.settings.target.as_deref(), &self.environment)?;
         Ok(self.platform.get_or_init(|| platform).clone())
     }
 
     /// A Cargo command in the package's root, where its own configuration and toolchain apply.
     pub fn cargo(&self, verb: &str) -> Invocation {
-        let switches = [("--locked", self.flags.locked), ("--offline", self.flags.offline)];
+        let switches = [("--locked", self.settings.locked), ("--offline", self.settings.offline)];
         Invocation::new(self.root(), [cargo_program(&self.environment)])
             .within(&self.environment)
             .args([verb, "--color=never"])
@@ -176,7 +176,7 @@ impl Project {
             "--no-default-features",
             &format!("--features={}", features.join(",")),
         ]);
-        call.args(self.flags.target.iter().map(|target| format!("--target={target}")))
+        call.args(self.settings.target.iter().map(|target| format!("--target={target}")))
     }
 
     fn targets(&self, kind: TargetKind) -> impl Iterator<Item = Target> {
@@ -206,9 +206,9 @@ impl Project {
     fn choices(&self) -> String {
         let targets =
             [TargetKind::Bench, TargetKind::Bin, TargetKind::Example].into_iter().flat_map(|kind| self.targets(kind));
-        let flags = targets.map(|target| format!("--{} {}", target.kind.word(), target.name));
+        let settings = targets.map(|target| format!("--{} {}", target.kind.word(), target.name));
         let library = self.targets(TargetKind::Lib).map(|_| "--lib --metric size".to_owned());
-        format!("the choices are {}", flags.chain(library).chain(["--command CMD".to_owned()]).format(", "))
+        format!("the choices are {}", settings.chain(library).chain(["--command CMD".to_owned()]).format(", "))
     }
 
     /// The package and everything it depends on, as far as that is resolved.
@@ -250,8 +250,8 @@ impl Project {
         let inputs = Inputs::new(root, scope)?;
         let manifests = local.iter().map(|package| package.manifest_path.clone().into());
         // Configuration outside the project is in the fingerprint, and lies elsewhere on another machine.
-        let settings = self.platform()?.files.into_iter().filter(|path| path.starts_with(root));
-        for path in manifests.chain(settings).chain([root.join("Cargo.toml"), self.lockfile()]) {
+        let configuration = self.platform()?.files.into_iter().filter(|path| path.starts_with(root));
+        for path in manifests.chain(configuration).chain([root.join("Cargo.toml"), self.lockfile()]) {
             inputs.add_path(&path, Role::Build);
         }
         Ok(inputs)
@@ -276,7 +276,7 @@ impl Project {
         Ok(Fingerprint::default()
             .with("lockfile", hash_file(&self.lockfile()).unwrap_or_default())
             .with("toolchain", self.rustc_version()?)
-            .with("flags", serde_json::json!([configs, variables, self.flags.profile, platform.triple]).to_string()))
+            .with("flags", serde_json::json!([configs, variables, self.settings.profile, platform.triple]).to_string()))
     }
 }
 

@@ -7,7 +7,7 @@ mod untracked;
 use super::cargo::toolchain::{TOOLCHAIN, directory_override};
 use super::git::{GIT_LOCATIONS, git_files};
 use super::inputs::Inputs;
-use super::process::{Environment, create_private};
+use super::process::{Environment, create_private, variable_in};
 use crate::error::{At, Error, Result, refuse};
 use crate::files::hash_file;
 use crate::fingerprint::short_hash;
@@ -170,10 +170,13 @@ impl Checkout {
         };
         let is_shared =
             |name: &std::ffi::OsStr| ["CARGO_HOME", "RUSTUP_HOME", "TMPDIR"].iter().any(|other| name == *other);
-        let moved = std::env::vars_os().filter(|(name, _)| !is_shared(name)).filter_map(|(name, value)| {
-            let moved = Some(self.relocated(value.to_str()?)).filter(|moved| value != **moved)?;
-            Some((name, Some(moved.into())))
-        });
+        let is_removed = |name: &std::ffi::OsStr| variable_in(common, name).is_none();
+        let moved = std::env::vars_os().filter(|(name, _)| !is_shared(name) && !is_removed(name)).filter_map(
+            |(name, value)| {
+                let moved = Some(self.relocated(value.to_str()?)).filter(|moved| value != **moved)?;
+                Some((name, Some(moved.into())))
+            },
+        );
         let mut base = moved.chain(own_temporaries("base")?).collect_vec();
         base.extend(GIT_LOCATIONS.map(|name| (name.into(), None)));
         base.extend(directory_override(root, common).map(|name| (TOOLCHAIN.into(), Some(name.into()))));

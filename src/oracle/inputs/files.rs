@@ -8,19 +8,19 @@ use std::path::{Path, PathBuf};
 
 /// What it means if a file changes while the subject is built or run.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
-pub enum Importance {
+pub enum OnWrite {
     /// Nothing points to it, so it is taken for a log or the like.
-    None,
+    Ignore,
     /// It is an input, unless the subject writes it again and again.
-    Data,
+    CheckData,
     /// The compiler read it, so no other contents are acceptable.
-    Compiled,
+    CheckSource,
 }
 
 struct Seen {
     hash: Option<String>,
     stamp: Option<FileStamp>,
-    importance: Importance,
+    on_write: OnWrite,
 }
 
 #[derive(Default)]
@@ -28,16 +28,16 @@ pub struct Files(BTreeMap<PathBuf, Seen>);
 
 impl Files {
     /// Starts to watch these files. One that is watched already keeps its first contents.
-    pub fn watch(&mut self, files: impl IntoIterator<Item = (PathBuf, Importance)>) {
+    pub fn watch(&mut self, files: impl IntoIterator<Item = (PathBuf, OnWrite)>) {
         let mut new = Vec::new();
-        for (path, importance) in files {
+        for (path, on_write) in files {
             match self.0.get_mut(&path) {
-                Some(seen) => seen.importance = seen.importance.max(importance),
-                None => new.push((path, importance)),
+                Some(seen) => seen.on_write = seen.on_write.max(on_write),
+                None => new.push((path, on_write)),
             }
         }
-        let see = |(path, importance): (PathBuf, Importance)| {
-            let seen = Seen { stamp: stamp(&path), hash: hash_file(&path), importance };
+        let see = |(path, on_write): (PathBuf, OnWrite)| {
+            let seen = Seen { stamp: stamp(&path), hash: hash_file(&path), on_write };
             (path, seen)
         };
         self.0.par_extend(new.into_par_iter().map(see));
@@ -47,8 +47,8 @@ impl Files {
         self.0.contains_key(path)
     }
 
-    pub fn importance(&self, path: &Path) -> Importance {
-        self.0.get(path).map_or(Importance::None, |seen| seen.importance)
+    pub fn on_write(&self, path: &Path) -> OnWrite {
+        self.0.get(path).map_or(OnWrite::Ignore, |seen| seen.on_write)
     }
 
     /// The hash of a file's first contents, or of its present ones if it is not watched.

@@ -5,18 +5,18 @@
 mod files;
 pub mod listing;
 pub mod mentions;
-mod origin;
+mod recorded;
 mod snapshot;
 mod writes;
 
 pub use listing::Scope;
-pub use origin::Origin;
+pub use recorded::RecordedInputs;
 pub use snapshot::{Difference, Input, Role, Snapshot};
 
 use crate::error::Result;
 use crate::fingerprint::short_hash;
 use crate::oracle::process::{is_device, stamp};
-use files::{Files, Importance};
+use files::{Files, OnWrite};
 use itertools::Itertools;
 use listing::{Status, files_at, is_code, project_files};
 use mentions::Mentions;
@@ -52,9 +52,8 @@ impl Inputs {
     pub fn new(root: &Path, scope: Scope) -> Result<Inputs> {
         let (project, mut files) = (project_files(root, &scope)?, Files::default());
         let is_source = |path: &Path, status| status == Status::Tracked || is_code(path);
-        let importance =
-            |path: &Path, status| if is_source(path, status) { Importance::Data } else { Importance::None };
-        files.watch(project.iter().map(|(path, status)| (path.clone(), importance(path, *status))));
+        let on_write = |path: &Path, status| if is_source(path, status) { OnWrite::CheckData } else { OnWrite::Ignore };
+        files.watch(project.iter().map(|(path, status)| (path.clone(), on_write(path, *status))));
         let (known, outputs) = (BTreeMap::new(), BTreeSet::new());
         Ok(Inputs(Arc::new(Mutex::new(State { root: root.into(), scope, project, known, outputs, files }))))
     }
@@ -89,7 +88,7 @@ impl Inputs {
         let (state, path) = (&mut *self.state(), normalize(path));
         let was_watched = state.files.is_watched(&path);
         state.add(state.input(&path), Role::Build);
-        state.files.watch([(path.clone(), Importance::Compiled)]);
+        state.files.watch([(path.clone(), OnWrite::CheckSource)]);
         // The compiler may have seen other contents than we did.
         if !was_watched && stamp(&path).is_some_and(|stamp| stamp.changed >= started) {
             state.files.set_stamp(&path, None);
@@ -142,13 +141,18 @@ impl Inputs {
         let outputs = snapshot.outputs.iter().map(|path| state.root.join(path)).collect();
         let has_other_sources = state.hash_all(state.project.keys(), &outputs) != snapshot.sources;
         let mut differences = Vec::from_iter(has_other_sources.then_some(Difference::of(None, Role::Build)));
-        let doubtful = |input: &Input, role| Difference { is_doubtful: true, ..Difference::of(Some(input), role) };
+        let doubtful =
+            |input: &Input, role| Difference { has_only_come_or_gone: true, ..Difference::of(Some(input), role) };
         for (input, role, then) in &snapshot.inputs {
             let now = state.hash(input, &state.files_of(input), &outputs);
             let has_come_or_gone = matches!(input, Input::Path(_)) && (now.is_none() || then.is_none());
             if now != *then {
-                let is_doubtful = has_come_or_gone && !role.affects_builds();
-                differences.push(if is_doubtful { doubtful(input, *role) } else { Difference::of(Some(input), *role) });
+                let has_only_come_or_gone = has_come_or_gone && !role.affects_builds();
+                differences.push(if has_only_come_or_gone {
+                    doubtful(input, *role)
+                } else {
+                    Difference::of(Some(input), *role)
+                });
             }
         }
         let named = state.known.keys().filter(|(_, role)| *role == Role::Argument).map(|(input, _)| input);
@@ -201,10 +205,10 @@ impl State {
             let files = self.files_of(&key.0);
             // An empty file is a marker or a log.
             let is_filled = |path: &PathBuf| path.metadata().is_ok_and(|metadata| metadata.len() > 0);
-            let importance = |path: &PathBuf| {
-                if is_filled(path) || role == Role::Build { Importance::Data } else { Importance::None }
+            let on_write = |path: &PathBuf| {
+                if is_filled(path) || role == Role::Build { OnWrite::CheckData } else { OnWrite::Ignore }
             };
-            self.files.watch(files.iter().map(|path| (path.clone(), importance(path))));
+            self.files.watch(files.iter().map(|path| (path.clone(), on_write(path))));
             self.known.insert(key, files);
         }
     }

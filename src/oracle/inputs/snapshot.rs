@@ -54,12 +54,12 @@ pub struct Difference {
     pub input: Option<Input>,
     pub role: Role,
     /// Whether a file has only come or gone. It may be a marker or an output, so that is for a check to settle.
-    pub is_doubtful: bool,
+    pub has_only_come_or_gone: bool,
 }
 
 impl Difference {
     pub(super) fn of(input: Option<&Input>, role: Role) -> Difference {
-        Difference { input: input.cloned(), role, is_doubtful: false }
+        Difference { input: input.cloned(), role, has_only_come_or_gone: false }
     }
 }
 

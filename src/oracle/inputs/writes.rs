@@ -1,6 +1,6 @@
 //! Files that are written during a study: edits, which stop it, and the subject's own outputs, which do not.
 
-use super::files::Importance;
+use super::files::OnWrite;
 use super::listing::{Status, is_code, is_machine_code, project_files};
 use super::{Inputs, Role, State, normalize};
 use crate::error::{Result, refuse};
@@ -13,10 +13,7 @@ impl Inputs {
     /// Whether [`Inputs::take_touched`] would give anything.
     pub fn is_touched(&self) -> bool {
         let state = self.state();
-        state
-            .files
-            .touched()
-            .any(|path| !state.outputs.contains(path) && state.files.importance(path) != Importance::None)
+        state.files.touched().any(|path| !state.outputs.contains(path) && state.files.on_write(path) != OnWrite::Ignore)
     }
 
     /// The inputs that were written since the last call.
@@ -25,7 +22,7 @@ impl Inputs {
         let touched = state.files.touched().filter(|path| !state.outputs.contains(*path)).cloned().collect_vec();
         touched.iter().for_each(|path| state.files.set_stamp(path, stamp(path)));
         let (logs, inputs): (BTreeSet<_>, _) =
-            touched.into_iter().partition(|path| state.files.importance(path) == Importance::None);
+            touched.into_iter().partition(|path| state.files.on_write(path) == OnWrite::Ignore);
         state.outputs.extend(logs);
         inputs
     }
@@ -36,7 +33,7 @@ impl Inputs {
         let beside = known.values().filter(|files| files.iter().any(|file| written.contains(file))).flatten();
         let candidates = written.iter().chain(beside.filter(|file| !project.contains_key(*file)));
         let may_be_output = |path: &&PathBuf| {
-            files.importance(path) != Importance::Compiled || written.contains(*path) && !files.has_other_contents(path)
+            files.on_write(path) != OnWrite::CheckSource || written.contains(*path) && !files.has_other_contents(path)
         };
         outputs.extend(candidates.filter(may_be_output).cloned());
     }
@@ -82,7 +79,7 @@ impl Inputs {
     /// Stops the study if one of these inputs has other contents than at first. Data may be left for later.
     pub fn refuse_edits(&self, touched: &BTreeSet<PathBuf>, also_of_data: bool) -> Result<()> {
         let state = self.state();
-        let counts = |path: &&PathBuf| also_of_data || state.files.importance(path) == Importance::Compiled;
+        let counts = |path: &&PathBuf| also_of_data || state.files.on_write(path) == OnWrite::CheckSource;
         let mut inputs = touched.iter().filter(|path| !state.outputs.contains(*path)).filter(counts);
         if let Some(path) = inputs.find(|path| state.files.has_other_contents(path)) {
             refuse!(

@@ -43,7 +43,7 @@ impl Table {
         let mut notes = Vec::new();
         let metrics = metric_columns(sheet, selection, &mut notes)?;
         let ignored: Vec<&Column> = selection.ignore.iter().map(|name| sheet.column(name)).try_collect()?;
-        let (mut rows, selecting) = selected_rows(sheet, &selection.only)?;
+        let (mut rows, selecting) = selected_rows(sheet, &selection.row_filters)?;
         drop_rows_with_no_value(sheet, &metrics, &mut rows, &mut notes)?;
 
         let others = metrics.iter().map(|metric| metric.column).chain(ignored).chain(selecting).collect_vec();

@@ -13,10 +13,10 @@ pub struct Selection {
     /// The last column, if empty.
     pub metrics: Vec<String>,
     /// Further metrics.
-    pub also: Vec<String>,
+    pub extra_metrics: Vec<String>,
     pub ignore: Vec<String>,
     /// `COLUMN=VALUE`.
-    pub only: Vec<String>,
+    pub row_filters: Vec<String>,
     pub rules: Rules,
 }
 
@@ -38,8 +38,9 @@ pub fn metric_columns<'s>(
     selection: &Selection,
     notes: &mut Vec<String>,
 ) -> Result<Vec<MetricColumn<'s>>> {
-    let default = selection.metrics.is_empty().then(|| default_metric(sheet, &selection.also, notes)).transpose()?;
-    let names = default.into_iter().chain(&selection.metrics).chain(&selection.also).unique();
+    let default =
+        selection.metrics.is_empty().then(|| default_metric(sheet, &selection.extra_metrics, notes)).transpose()?;
+    let names = default.into_iter().chain(&selection.metrics).chain(&selection.extra_metrics).unique();
     let columns: Vec<&Column> = names.map(|name| sheet.column(name)).try_collect()?;
     let read = |column| match sheet.values(column) {
         Ok((numbers, unit)) => Ok(MetricColumn { column, unit, numbers }),

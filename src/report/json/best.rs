@@ -1,7 +1,7 @@
 //! The JSON of `best`.
 
 use crate::job;
-use crate::progress::Limit;
+use crate::progress::StopReason;
 use crate::report::paste;
 use crate::strategy::best::{Change, Winner};
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ pub struct Best {
     pub reused: usize,
     pub built: usize,
     pub proven: bool,
-    pub limit: Option<Limit>,
+    pub limit: Option<StopReason>,
     pub defaults: Option<f64>,
     pub against_defaults: Option<Change>,
     pub dropped: Option<Vec<String>>,

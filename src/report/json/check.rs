@@ -2,7 +2,7 @@
 
 use super::shared::Condition;
 use crate::job;
-use crate::progress::Limit;
+use crate::progress::StopReason;
 use crate::strategy::gate::{self, GateVerdict, RegressionKind};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -17,7 +17,7 @@ pub struct Check {
     pub unsettled: usize,
     pub equal_executables: usize,
     pub absent: f64,
-    pub limit: Option<Limit>,
+    pub limit: Option<StopReason>,
     pub built: usize,
     pub unbuildable: Vec<Condition>,
     pub failed_on_base: Vec<FailedOnBase>,

@@ -6,7 +6,7 @@ use crate::certificate::Certificate;
 use crate::findings::{self, Findings, Fitted, Provenance, Verdict};
 use crate::metric::{Direction, Kind};
 use crate::output_folder::{LOGS, log_name};
-use crate::progress::Limit;
+use crate::progress::StopReason;
 use serde::{Deserialize, Serialize};
 
 /// Of a study, `fit` and `report`.
@@ -23,7 +23,7 @@ pub struct Study {
     pub broken: Vec<Broken>,
     pub covered: String,
     pub unmeasurable: Vec<Unmeasurable>,
-    pub limit: Option<Limit>,
+    pub limit: Option<StopReason>,
     pub metrics: Vec<Metric>,
 }
 

@@ -6,7 +6,7 @@ mod search;
 mod winner;
 
 pub use final_rounds::Change;
-pub use question::{MetricBound, Objective, Question};
+pub use question::{MetricLimit, Objective, Question};
 pub use search::Verify;
 pub use winner::Winner;
 
@@ -14,7 +14,7 @@ use crate::error::{Result, refuse};
 use crate::fingerprint::short_hash;
 use crate::ledger::Plan;
 use crate::measure::Session;
-use crate::progress::Limit;
+use crate::progress::StopReason;
 use crate::random::stream;
 use crate::space::Config;
 use crate::stats::pareto;
@@ -43,7 +43,7 @@ pub struct Answer {
     /// Whether, besides, no noise, flaky run or inferred rule leaves room for a better one.
     pub proven: bool,
     /// What ended the search, unless it ended by itself.
-    pub limit: Option<Limit>,
+    pub limit: Option<StopReason>,
 }
 
 impl Session<'_> {
@@ -75,8 +75,11 @@ impl Session<'_> {
             let opening = [self.space.defaults.clone(), start]
                 .into_iter()
                 .chain((0..OPENING).map(|_| region.sample(&mut random)));
-            let chosen =
-                opening.unique().filter(|config| self.ledger.is_open(config)).take(self.remaining_budget()).collect();
+            let chosen = opening
+                .unique()
+                .filter(|config| self.ledger.is_in_pool(config))
+                .take(self.remaining_budget())
+                .collect();
             self.measure_plan(Plan { chosen, ..self.plan() })?;
         }
         self.pilot(OPENING)?;
@@ -110,7 +113,7 @@ impl Search<'_, '_> {
         let is_exact = |name: &String| ledger.metric(name).is_some_and(|metric| metric.noise == 0.0);
         let is_certain = ledger.rules().is_empty()
             && ledger.failures().all(|(_, failure)| failure.stage <= crate::attempt::Stage::Link)
-            && objectives[0].parts.iter().chain(self.bounds.iter().map(|bound| &bound.metric)).all(is_exact);
+            && objectives[0].parts.iter().chain(self.limits.iter().map(|limit| &limit.metric)).all(is_exact);
         Ok(Answer {
             pareto: pareto(&costs).into_iter().map(|index| points[index].clone()).collect(),
             measured: ledger.successes().count(),
@@ -119,7 +122,11 @@ impl Search<'_, '_> {
             rejected: self.examples.bad.len(),
             exhaustive,
             proven: exhaustive && is_certain,
-            limit: self.session.limit().filter(|limit| *limit == Limit::Time).or((!converged).then_some(Limit::Budget)),
+            limit: self
+                .session
+                .limit()
+                .filter(|limit| *limit == StopReason::Time)
+                .or((!converged).then_some(StopReason::Budget)),
             objectives: objectives.clone(),
             winner,
         })

@@ -10,9 +10,9 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-/// A bound on a metric, such as `size<=2MB`.
+/// A limit on a metric, such as `size<=2MB`.
 #[derive(Clone, Debug, Serialize)]
-pub struct MetricBound {
+pub struct MetricLimit {
     pub metric: String,
     pub at_most: bool,
     pub value: f64,
@@ -20,10 +20,10 @@ pub struct MetricBound {
     pub text: String,
 }
 
-impl std::str::FromStr for MetricBound {
+impl std::str::FromStr for MetricLimit {
     type Err = Error;
 
-    fn from_str(text: &str) -> Result<MetricBound> {
+    fn from_str(text: &str) -> Result<MetricLimit> {
         let parse = || {
             let (metric, rest) = text.split_at(text.rfind(['<', '>'])?);
             let (value, unit) = parse_quantity(rest[1..].trim_start_matches('='))?;
@@ -33,7 +33,7 @@ impl std::str::FromStr for MetricBound {
                 (false, true) => value.next_down(),
                 (false, false) => value.next_up(),
             };
-            Some(MetricBound {
+            Some(MetricLimit {
                 metric: metric.trim().to_owned(),
                 at_most,
                 value,
@@ -46,9 +46,9 @@ impl std::str::FromStr for MetricBound {
     }
 }
 
-impl MetricBound {
-    /// The same bound in its metric's own unit.
-    pub(crate) fn in_unit_of(&self, metrics: &[Metric]) -> Result<MetricBound> {
+impl MetricLimit {
+    /// The same limit in its metric's own unit.
+    pub(crate) fn in_unit_of(&self, metrics: &[Metric]) -> Result<MetricLimit> {
         let metric = metrics.iter().find(|metric| metric.name == self.metric);
         let metric =
             metric.ok_or_else(|| unknown("metric", &self.metric, metrics.iter().map(|metric| &metric.name)))?;
@@ -67,7 +67,7 @@ impl MetricBound {
         } else {
             convert(&self.unit, &metric.unit, &self.metric)?
         };
-        Ok(MetricBound { value: self.value * factor, unit: metric.unit.clone(), ..self.clone() })
+        Ok(MetricLimit { value: self.value * factor, unit: metric.unit.clone(), ..self.clone() })
     }
 
     pub(crate) fn holds(&self, value: f64) -> bool {
@@ -83,12 +83,12 @@ pub struct Question {
     pub also_unnamed: bool,
     /// What the winner's features must satisfy.
     pub rule: Formula,
-    pub bounds: Vec<MetricBound>,
+    pub limits: Vec<MetricLimit>,
 }
 
 impl Default for Question {
     fn default() -> Self {
-        Question { metrics: vec![], also_unnamed: true, rule: Formula::constant(true), bounds: vec![] }
+        Question { metrics: vec![], also_unnamed: true, rule: Formula::constant(true), limits: vec![] }
     }
 }
 
@@ -166,7 +166,7 @@ impl Question {
         // A limit on the only metric still leaves it to be optimised.
         let is_only_choice = metrics.len() == 1 && self.metrics.is_empty();
         let is_named =
-            |name: &String| self.metrics.contains(name) || self.bounds.iter().any(|bound| bound.metric == *name);
+            |name: &String| self.metrics.contains(name) || self.limits.iter().any(|limit| limit.metric == *name);
         let mut unnamed = metrics.iter().filter(|metric| is_only_choice || !is_named(&metric.name)).collect_vec();
         let is_everywhere =
             |metric: &&Metric| ledger.successes().all(|config| ledger.value(config, &metric.name).is_some());

@@ -1,7 +1,7 @@
 //! The search: measure where the expected improvement is greatest, until more builds are unlikely to pay.
 
-use super::question::{MetricBound, Objective, Question};
-use crate::cause::Examples;
+use super::question::{MetricLimit, Objective, Question};
+use crate::cause::LabelledConfigs;
 use crate::error::{Error, Result};
 use crate::ledger::{Plan, Record};
 use crate::measure::Session;
@@ -49,14 +49,14 @@ impl Verify<'_> {
 pub struct Search<'s, 'a> {
     pub session: &'s mut Session<'a>,
     pub objectives: Vec<Objective>,
-    pub bounds: Vec<MetricBound>,
+    pub limits: Vec<MetricLimit>,
     /// What a winner must satisfy: the user's rule, and what the user's check has taught.
     pub rule: Formula,
-    pub examples: Examples,
+    pub examples: LabelledConfigs,
     verify: Option<Verify<'s>>,
     /// Whether the time ran out in the user's check, so that only sets that have passed it can win.
     is_cut_short: bool,
-    /// One for what is optimised, then one for each bound.
+    /// One for what is optimised, then one for each limit.
     learners: Vec<Learner>,
     /// Steps in a row in which no build seemed worth it.
     idle_steps: usize,
@@ -65,19 +65,19 @@ pub struct Search<'s, 'a> {
 impl<'s, 'a> Search<'s, 'a> {
     pub fn new(session: &'s mut Session<'a>, question: &Question, verify: Option<Verify<'s>>) -> Result<Self> {
         let metrics = session.metrics();
-        let (objectives, bounds) = (
+        let (objectives, limits) = (
             question.objectives(&session.ledger, &metrics)?,
-            question.bounds.iter().map(|bound| bound.in_unit_of(&metrics)).collect::<Result<Vec<_>>>()?,
+            question.limits.iter().map(|limit| limit.in_unit_of(&metrics)).collect::<Result<Vec<_>>>()?,
         );
-        let learners = vec![Learner::for_search(session.space.width()); 1 + bounds.len()];
+        let learners = vec![Learner::for_search(session.space.width()); 1 + limits.len()];
         let mut search = Search {
             idle_steps: 0,
             is_cut_short: false,
             session,
             objectives,
-            bounds,
+            limits,
             rule: question.rule.clone(),
-            examples: Examples::default(),
+            examples: LabelledConfigs::default(),
             verify,
             learners,
         };
@@ -99,7 +99,7 @@ impl<'s, 'a> Search<'s, 'a> {
         if good.is_empty() && (bad.len() > VERIFICATIONS || ledger.successes().all(|config| bad.contains(config))) {
             return Ok(());
         }
-        self.examples = Examples { good, bad: bad.clone() };
+        self.examples = LabelledConfigs { good, bad: bad.clone() };
         for config in &bad {
             if self.rule.holds(config) {
                 self.rule_out(config, 0)?;
@@ -116,7 +116,7 @@ impl<'s, 'a> Search<'s, 'a> {
     pub fn ranking(&self) -> Vec<(Config, f64)> {
         let (ledger, objective) = (&self.session.ledger, &self.objectives[0]);
         let within = |config: &Config| {
-            self.bounds.iter().all(|bound| ledger.value(config, &bound.metric).is_some_and(|value| bound.holds(value)))
+            self.limits.iter().all(|limit| ledger.value(config, &limit.metric).is_some_and(|value| limit.holds(value)))
         };
         let eligible = objective
             .data(ledger)
@@ -171,7 +171,7 @@ impl<'s, 'a> Search<'s, 'a> {
         let chosen = configs
             .into_iter()
             .unique()
-            .filter(|config| self.session.ledger.is_open(config))
+            .filter(|config| self.session.ledger.is_in_pool(config))
             .take(self.session.remaining_budget())
             .collect_vec();
         if chosen.is_empty() || self.session.limit().is_some() {
@@ -190,13 +190,13 @@ impl<'s, 'a> Search<'s, 'a> {
         self.learners[learner].fit(data, effort).extrapolating()
     }
 
-    fn models_of_bounds(&mut self) -> Vec<(MetricBound, Model)> {
-        let bounds = self.bounds.clone().into_iter().enumerate();
-        let with_model = |(index, bound): (usize, MetricBound)| {
-            let model = self.fit(1 + index, &self.session.ledger.data(&bound.metric));
-            (bound, model)
+    fn models_of_limits(&mut self) -> Vec<(MetricLimit, Model)> {
+        let limits = self.limits.clone().into_iter().enumerate();
+        let with_model = |(index, limit): (usize, MetricLimit)| {
+            let model = self.fit(1 + index, &self.session.ledger.data(&limit.metric));
+            (limit, model)
         };
-        bounds.map(with_model).collect()
+        limits.map(with_model).collect()
     }
 
     /// What this step improves: the first objective, or on every other step a random compromise between all of them.
@@ -229,7 +229,7 @@ impl<'s, 'a> Search<'s, 'a> {
         let eligible = data.iter().filter(|(config, _)| ranking.iter().any(|(other, _)| other == config));
         let best = min_by_score(eligible.map(|(_, value)| *value), |value| sign * value);
         let model = self.fit(0, &data);
-        let limited = self.models_of_bounds();
+        let limited = self.models_of_limits();
         let (low, high) = min_max(data.iter().map(|(_, value)| *value));
         let size = best.map_or(1.0, |best| if low > 0.0 { best } else { high - low });
         // The chance of a gain closes in on an optimum; the expected gain looks further, and says when to stop.
@@ -240,10 +240,10 @@ impl<'s, 'a> Search<'s, 'a> {
                 Some(best) if looks_further => model.expected_improvement(configs, best, sign),
                 Some(best) => model.chance(configs, best - sign * CLEAR_GAIN * size, sign > 0.0),
             };
-            for (bound, model) in &limited {
+            for (limit, model) in &limited {
                 scores
                     .iter_mut()
-                    .zip(model.chance(configs, bound.value, bound.at_most))
+                    .zip(model.chance(configs, limit.value, limit.at_most))
                     .for_each(|(score, chance)| *score *= chance);
             }
             scores
@@ -253,7 +253,7 @@ impl<'s, 'a> Search<'s, 'a> {
         if (candidates.len() as f64) < region.count() {
             candidates.extend(ranking.iter().take(3).flat_map(|(config, _)| region.neighbours(config)));
         }
-        let Some((config, gain)) = region.maximise(candidates, |config| ledger.is_open(config), score) else {
+        let Some((config, gain)) = region.maximise(candidates, |config| ledger.is_in_pool(config), score) else {
             return Ok(None);
         };
         // With few measurements for its options, the model's confidence rests on its prior.

@@ -17,7 +17,7 @@ impl Gate<'_> {
             built.map(|(base, new)| Comparison::begin([base, new], &self.question.policy)).try_collect()?;
         for (comparison, [base, _]) in begun.iter_mut().zip(pairs).filter(|(comparison, _)| comparison.needs_base_run())
         {
-            comparison.failures[0] = self.meter.run_one(Request::of(base))?.readings.err();
+            comparison.failures[0] = self.meter.run_request(Request::of(base))?.readings.err();
         }
         Ok(begun)
     }
@@ -26,14 +26,14 @@ impl Gate<'_> {
     fn prepare_side(&mut self, side: usize, pairs: &[Pair]) -> Result<Vec<Attempt<Prepared>>> {
         let configs = pairs.iter().map(|pair| pair[side].clone()).collect_vec();
         let built = self.meter.prepare(side, &configs)?;
-        configs.iter().zip(built).map(|(config, built)| self.meter.add_single_run(side, config, built)).collect()
+        configs.iter().zip(built).map(|(config, built)| self.meter.add_run_once(side, config, built)).collect()
     }
 
     /// Runs shuffled rounds over these pairs until each is settled. Earlier rounds of a pair keep counting.
     pub(super) fn compare(&mut self, pairs: &[Pair], most_rounds: usize) -> Result<()> {
-        let is_open =
+        let is_unsettled =
             |pair: &&Pair| self.comparisons().get(*pair).is_none_or(|known| known.wants_round(&self.question.policy));
-        let pairs = pairs.iter().unique().filter(is_open).cloned().collect_vec();
+        let pairs = pairs.iter().unique().filter(is_unsettled).cloned().collect_vec();
         if pairs.is_empty() {
             return Ok(());
         }

@@ -1,7 +1,7 @@
 //! From a confirmed regression to the features to blame. A feature is named only if flipping it alone undoes the regression.
 
-use super::state::{Gate, MOST_SIDE_ROUNDS};
-use crate::cause::Examples;
+use super::state::{Gate, MOST_EXTRA_ROUNDS};
+use crate::cause::LabelledConfigs;
 use crate::comparison::{Comparison, Pair, Policy};
 use crate::error::Result;
 use crate::progress::Status;
@@ -19,7 +19,7 @@ const MOST_CONDITIONS: usize = 6;
 fn is_free_of(comparison: &Comparison, metric: Option<&String>, policy: &Policy) -> Option<bool> {
     let Some(metric) = metric else { return comparison.has_base().then(|| comparison.works()) };
     let samples = comparison.metrics.get(metric)?;
-    if comparison.same_program && samples.once.is_none() {
+    if comparison.same_program && samples.single_value_error.is_none() {
         return Some(true);
     }
     [true, false].into_iter().find(|&is_free| samples.shows(!is_free, metric, policy, policy.delta))
@@ -40,7 +40,7 @@ impl Gate<'_> {
         metric: Option<&String>,
         is_first: bool,
     ) -> Result<Option<Vec<Literal>>> {
-        let (domain, compared) = (self.on_base.domain().clone(), self.comparisons().len());
+        let (domain, compared) = (self.base_builds.domain().clone(), self.comparisons().len());
         let fewest = if is_first { FEWEST_CHECKS } else { 0 };
         let checks_left = (self.needed() + BEYOND_A_PASS).saturating_sub(compared);
         let until = compared + checks_left.clamp(fewest, MOST_CHECKS);
@@ -49,16 +49,16 @@ impl Gate<'_> {
             let mut examples = self.examples(pair, metric);
             let checks = until.saturating_sub(self.comparisons().len());
             let cause =
-                examples.explain(&domain, &failing, checks, |config| self.probe(config, pair, metric, until))?;
+                examples.explain(&domain, &failing, checks, |config| self.test_config(config, pair, metric, until))?;
             let (mut is_confirmed, mut still_regressed) = (cause.confirmed || !cause.literals.is_empty(), None);
             for &literal in &cause.literals {
                 let Some([with, without]) = flip(&domain, &failing, literal)? else {
                     is_confirmed = false;
                     break;
                 };
-                let is_undone = self.probe(&without, pair, metric, until)?;
+                let is_undone = self.test_config(&without, pair, metric, until)?;
                 still_regressed = (is_undone == Some(false)).then_some(without);
-                if is_undone != Some(true) || self.probe(&with, pair, metric, until)? != Some(false) {
+                if is_undone != Some(true) || self.test_config(&with, pair, metric, until)? != Some(false) {
                     is_confirmed = false;
                     break;
                 }
@@ -74,8 +74,8 @@ impl Gate<'_> {
         Ok(None)
     }
 
-    fn examples(&self, confirmed: &Pair, metric: Option<&String>) -> Examples {
-        let mut examples = Examples { good: vec![], bad: vec![confirmed[0].clone()] };
+    fn examples(&self, confirmed: &Pair, metric: Option<&String>) -> LabelledConfigs {
+        let mut examples = LabelledConfigs { good: vec![], bad: vec![confirmed[0].clone()] };
         for (other, comparison) in self.comparisons().iter().filter(|(other, _)| other[0] != confirmed[0]) {
             if let Some(good) = is_free_of(comparison, metric, &self.question.policy) {
                 if good { &mut examples.good } else { &mut examples.bad }.push(other[0].clone());
@@ -85,7 +85,7 @@ impl Gate<'_> {
     }
 
     /// Whether a configuration is free of the regression, after comparing it if the budget allows.
-    fn probe(
+    fn test_config(
         &mut self,
         config: &Config,
         confirmed: &Pair,
@@ -103,7 +103,7 @@ impl Gate<'_> {
                 expected: expected.max(tried + 1),
                 note: "finding the features to blame".into(),
             });
-            self.compare(std::slice::from_ref(&pair), MOST_SIDE_ROUNDS)?;
+            self.compare(std::slice::from_ref(&pair), MOST_EXTRA_ROUNDS)?;
         }
         Ok(self.comparisons().get(&pair).and_then(|comparison| is_free_of(comparison, metric, &self.question.policy)))
     }

@@ -2,13 +2,13 @@
 
 use super::batch::lacks;
 use super::result::{Regression, RegressionKind};
-use super::state::{Gate, MOST_ROUNDS, MOST_SIDE_ROUNDS, PICKS};
+use super::state::{Gate, MODEL_PICKS, MOST_EXTRA_ROUNDS, MOST_ROUNDS};
 use crate::attempt::{Attempt, Reading, Stage};
 use crate::certificate::signs::shows_majority;
 use crate::comparison::Pair;
 use crate::error::Result;
-use crate::measure::Retry;
-use crate::measure::paired::COMPARISON_RETRY;
+use crate::measure::Tries;
+use crate::measure::paired::COMPARISON_TRIES;
 use crate::progress::Status;
 use itertools::Itertools;
 use std::ops::ControlFlow;
@@ -82,11 +82,11 @@ impl Gate<'_> {
         let (policy, is_recorded) = (&self.question.policy, self.meter.is_recorded());
         // A value that is taken once is the very one that raised the suspicion. So the last quarter of δ is shared among
         // all that a run can see: two imprecise metrics for each draw and pick.
-        let alpha_if_taken_once = policy.delta / (8 * (draws + PICKS + 1)) as f64;
-        let answer = self.meter.repeat_pair(pair, MOST_ROUNDS, COMPARISON_RETRY, &mut self.random, |runs| {
+        let alpha_if_taken_once = policy.delta / (8 * (draws + MODEL_PICKS + 1)) as f64;
+        let answer = self.meter.repeat_pair(pair, MOST_ROUNDS, COMPARISON_TRIES, &mut self.random, |runs| {
             fresh.add_round(runs, is_recorded, policy)?;
             let Some(samples) = fresh.metrics.get(metric) else { return Ok(ControlFlow::Break(None)) };
-            let is_taken_once = samples.once.is_some();
+            let is_taken_once = samples.single_value_error.is_some();
             Ok(if samples.shows(true, metric, policy, if is_taken_once { alpha_if_taken_once } else { alpha }) {
                 ControlFlow::Break(Some(RegressionKind::Worse { metric: metric.clone(), samples: samples.clone() }))
             } else if is_taken_once || !fresh.works() || samples.shows(false, metric, policy, policy.delta) {
@@ -108,7 +108,7 @@ impl Gate<'_> {
             }
             Err(failure) => Some(failure),
         };
-        self.meter.repeat_pair(pair, MOST_SIDE_ROUNDS, Retry::Never, &mut self.random, |runs| {
+        self.meter.repeat_pair(pair, MOST_EXTRA_ROUNDS, Tries::One, &mut self.random, |runs| {
             match runs.map(failure_of) {
                 [None, Some(failure)] => {
                     only_new_failed.push(true);
@@ -129,6 +129,6 @@ impl Gate<'_> {
             comparison.unconfirmed_alarms += 1;
             comparison.failures[1].take_if(|failure| failure.stage > Stage::Link);
         })?;
-        self.compare(std::slice::from_ref(pair), MOST_SIDE_ROUNDS)
+        self.compare(std::slice::from_ref(pair), MOST_EXTRA_ROUNDS)
     }
 }

@@ -2,12 +2,12 @@
 
 use super::draws::Draws;
 use super::result::{GateResult, GateVerdict, Regression};
-use super::state::{Gate, MOST_ROUNDS, MOST_SIDE_ROUNDS, PICKS};
+use super::state::{Gate, MODEL_PICKS, MOST_EXTRA_ROUNDS, MOST_ROUNDS};
 use crate::comparison::{Comparison, Pair};
 use crate::error::{Error, Result};
-use crate::measure::{FAILURES_BEFORE_GIVING_UP, Share};
+use crate::measure::{FAILURES_BEFORE_GIVING_UP, ShardId};
 use crate::model::{Effort, Learner};
-use crate::progress::{Limit, Status};
+use crate::progress::{Status, StopReason};
 use crate::random::stream;
 use crate::space::Config;
 use crate::stats::min_max;
@@ -39,10 +39,10 @@ impl DrawCounts {
 
 impl Gate<'_> {
     /// Compares a share of the first `count` draws, for a later run to judge. Gives how many that is.
-    pub fn measure_share(mut self, share: Share, count: usize) -> Result<usize> {
-        let first = Vec::from_iter(self.defaults().filter(|_| share.index == 0));
+    pub fn measure_share(mut self, shard_id: ShardId, count: usize) -> Result<usize> {
+        let first = Vec::from_iter(self.defaults().filter(|_| shard_id.index == 0));
         // A stored comparison may still want rounds, so none counts as done.
-        share.measure(first, &self.draws(count, self.question.seed).pairs, &[], |batch, status| {
+        shard_id.measure(first, &self.draws(count, self.question.seed).pairs, &[], |batch, status| {
             self.report_status(status);
             self.compare(batch, MOST_ROUNDS)
         })
@@ -53,7 +53,7 @@ impl Gate<'_> {
         let mut regressions = Vec::new();
         let limit = match self.search(&mut draws, &mut regressions) {
             Ok(()) => None,
-            Err(Error::OutOfTime) => Some(Limit::Time),
+            Err(Error::OutOfTime) => Some(StopReason::Time),
             Err(error) => return Err(error),
         };
         if limit.is_none() && !self.comparisons().values().any(Comparison::has_base) {
@@ -65,14 +65,14 @@ impl Gate<'_> {
             .and_then(|pair| self.comparisons().get(&pair))
             .is_some_and(|defaults| defaults.has_base() && !defaults.is_clean(&self.question.policy));
         let unsettled = counts.not_clean + usize::from(are_defaults_unsettled);
-        let exhaustive = draws.is_whole && counts.looked_at == draws.pairs.len();
+        let exhaustive = draws.is_exhaustive && counts.looked_at == draws.pairs.len();
         let has_enough = counts.clean > 0 && (counts.clean >= needed || exhaustive);
         let (verdict, limit) = if !regressions.is_empty() {
             (GateVerdict::Regressed, None)
         } else if limit.is_none() && unsettled == 0 && has_enough {
             (GateVerdict::Pass, None)
         } else {
-            (GateVerdict::Inconclusive, limit.or((unsettled == 0).then_some(Limit::Budget)))
+            (GateVerdict::Inconclusive, limit.or((unsettled == 0).then_some(StopReason::Budget)))
         };
         Ok(GateResult {
             verdict,
@@ -83,7 +83,7 @@ impl Gate<'_> {
             needed,
             exhaustive,
             absent: draws.absent,
-            unbuildable: self.on_base.rules().to_vec(),
+            unbuildable: self.base_builds.rules().to_vec(),
             built: self.meter.builds(),
             limit,
         })
@@ -146,10 +146,10 @@ impl Gate<'_> {
     }
 
     fn search_picks(&mut self, regressions: &mut Vec<Regression>) -> Result<()> {
-        for _ in 0..PICKS {
+        for _ in 0..MODEL_PICKS {
             let may_go_on = regressions.is_empty() && self.comparisons().len() < self.budget();
             let Some(pair) = may_go_on.then(|| self.most_suspect()).flatten() else { break };
-            self.compare(&[pair], MOST_SIDE_ROUNDS)?;
+            self.compare(&[pair], MOST_EXTRA_ROUNDS)?;
             self.confirm_suspects(regressions)?;
         }
         Ok(())
@@ -166,7 +166,7 @@ impl Gate<'_> {
             .filter(|(_, excess)| excess.is_finite())
             .collect_vec();
         let model = (!data.is_empty()).then(|| Learner::new(self.question.domain.width()).fit(&data, Effort::Quick))?;
-        let domain = self.on_base.domain();
+        let domain = self.base_builds.domain();
         let candidates =
             domain.list_or_sample(PICK_CANDIDATES, &mut stream(self.question.seed, "suspects", data.len()));
         let is_new = |config: &Config| self.pair(config).is_some_and(|pair| !self.comparisons().contains_key(&pair));

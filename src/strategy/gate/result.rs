@@ -2,7 +2,7 @@
 
 use crate::attempt::Failure;
 use crate::comparison::{Comparison, Pair, Samples};
-use crate::progress::Limit;
+use crate::progress::StopReason;
 use crate::space::{Config, Literal};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -45,7 +45,7 @@ pub struct GateResult {
     pub absent: f64,
     /// Conditions under which the base does not build, and which were no longer drawn.
     pub unbuildable: Vec<Vec<Literal>>,
-    pub limit: Option<Limit>,
+    pub limit: Option<StopReason>,
     pub built: usize,
 }
 

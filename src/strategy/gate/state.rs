@@ -13,9 +13,9 @@ use itertools::Itertools;
 /// Rounds after which a draw that noise keeps open is given up. More would settle changes nearer the threshold.
 pub(super) const MOST_ROUNDS: usize = 150;
 /// The same for a comparison that a pass does not depend on.
-pub(super) const MOST_SIDE_ROUNDS: usize = MOST_ROUNDS / 5;
+pub(super) const MOST_EXTRA_ROUNDS: usize = MOST_ROUNDS / 5;
 /// After the draws, the model picks up to this many suspects. They find rare regressions, and lengthen every pass.
-pub(super) const PICKS: usize = 9;
+pub(super) const MODEL_PICKS: usize = 9;
 
 pub struct GateQuestion {
     pub policy: Policy,
@@ -64,7 +64,7 @@ pub struct Gate<'a> {
     observer: Observer,
     pub(super) random: Random,
     /// What built on the base, and the rules that follow from what did not.
-    pub(super) on_base: Ledger,
+    pub(super) base_builds: Ledger,
     /// Suspects that fresh runs were spent on, each with its metric unless it broke.
     pub(super) examined: Vec<(Pair, Option<String>)>,
 }
@@ -79,8 +79,8 @@ impl<'a> Gate<'a> {
         observer: Observer,
     ) -> Self {
         ledger.reopen_comparisons();
-        let (random, on_base) = (stream(question.seed, "gate", 0), Ledger::new(&question.domain));
-        Gate { spaces, meter, question, ledger, observer, random, on_base, examined: vec![] }
+        let (random, base_builds) = (stream(question.seed, "gate", 0), Ledger::new(&question.domain));
+        Gate { spaces, meter, question, ledger, observer, random, base_builds, examined: vec![] }
     }
 
     /// A gate that stores nothing, and has no time limit.

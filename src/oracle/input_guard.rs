@@ -11,7 +11,7 @@ use std::time::Instant;
 /// An edit and its undoing write it twice, so one repeat would not do.
 const REPEATS: usize = 2;
 
-pub struct Guarded<O> {
+pub struct InputGuard<O> {
     oracle: O,
     inputs: Inputs,
     /// The configurations that are ready, with the one that ran last at the end.
@@ -19,9 +19,9 @@ pub struct Guarded<O> {
     has_run: bool,
 }
 
-impl<O: Oracle> Guarded<O> {
+impl<O: Oracle> InputGuard<O> {
     pub fn new(oracle: O, inputs: Inputs) -> Self {
-        Guarded { oracle, inputs, ready: vec![], has_run: false }
+        InputGuard { oracle, inputs, ready: vec![], has_run: false }
     }
 
     /// Takes a step until nothing disturbs it. `step` is told whether it is a repeat.
@@ -63,7 +63,7 @@ impl<O: Oracle> Guarded<O> {
     }
 }
 
-impl<O: Oracle> Oracle for Guarded<O> {
+impl<O: Oracle> Oracle for InputGuard<O> {
     fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
         let attempt = self.run_with(config, O::run)?;
         // Most outputs appear in the first run, and a study that is killed has no later chance to note them.

@@ -7,22 +7,22 @@ use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Origin {
+pub struct RecordedInputs {
     /// Relative to the model's folder if that lies in the project, so that the two can move together.
     root: PathBuf,
     scope: Scope,
     snapshot: Snapshot,
 }
 
-impl Origin {
-    pub fn of(inputs: &Inputs, model_dir: &Path) -> Origin {
+impl RecordedInputs {
+    pub fn of(inputs: &Inputs, model_dir: &Path) -> RecordedInputs {
         // Whoever reads the model has other variables, and that does not make it old.
         let snapshot = inputs.snapshot().filtered(|input, _| matches!(input, Input::Path(_)));
         let state = inputs.state();
         let depth =
             model_dir.canonicalize().ok().and_then(|dir| Some(dir.strip_prefix(&state.root).ok()?.iter().count()));
         let root = depth.map_or_else(|| state.root.to_string_lossy().into_owned(), |depth| "../".repeat(depth));
-        Origin { root: root.into(), scope: state.scope.clone(), snapshot }
+        RecordedInputs { root: root.into(), scope: state.scope.clone(), snapshot }
     }
 
     /// What has changed since. Of a model that was taken away from its project, nothing can be said.
