@@ -33,9 +33,16 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
 
 /// Makes a folder. One that is new ignores itself in git; one that the user made is left as it is.
 pub fn create_ignored(dir: &Path) -> Result<()> {
+    if dir.as_os_str().is_empty() {
+        refuse!("a folder's name is empty; write `.` for the current one");
+    }
     if !dir.is_dir() {
         fs::create_dir_all(dir).at(dir)?;
-        fs::write(dir.join(".gitignore"), "*\n").at(dir)?;
+        // A path such as `new/..` leads to a folder that was there all along.
+        let is_empty = fs::read_dir(dir).at(dir)?.next().is_none();
+        if is_empty {
+            fs::write(dir.join(".gitignore"), "*\n").at(dir)?;
+        }
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Jobs start this program again as a helper: to supervise a child, and for Cargo to call back.
 
-use crate::error::{At, Result};
+use crate::error::{At, Result, refuse};
 use crate::oracle::cargo::callbacks::{self, CAPTURE, UNIT_TIMER};
 use crate::oracle::process::{SUPERVISE, set_helper_program, supervise};
 use std::ffi::OsString;
@@ -30,8 +30,14 @@ pub fn init() {
 /// version, or any program that calls [`init`].
 pub fn init_with_helper(program: impl Into<PathBuf>) -> Result<()> {
     let program = program.into();
-    set_helper_program(program.canonicalize().at(&program)?);
-    Ok(())
+    let program = program.canonicalize().at(&program)?;
+    if !program.is_file() {
+        refuse!("the helper must be a program, and {} is no file", program.display());
+    }
+    match set_helper_program(program.clone()) {
+        helper if helper == program => Ok(()),
+        helper => refuse!("the helper is already {}, and cannot be changed", helper.display()),
+    }
 }
 
 fn run_as_helper(arguments: &[OsString]) -> Option<io::Result<u8>> {

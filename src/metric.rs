@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// What a metric measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Kind {
     /// Wall time, a benchmark's time, or any other value in a unit of time.
     Time,
@@ -25,46 +26,54 @@ pub(crate) enum MetricSource {
     Build,
     /// One special run.
     RunOnce,
-    /// The median of repeated runs.
-    Rounds,
+    /// What the system says that the program used, in each round. Under a harness, that is of one pass over the
+    /// benchmarks.
+    Usage,
+    /// What the program prints in each round, or its wall time.
+    Output,
 }
 
+impl MetricSource {
+    pub(crate) fn is_in_rounds(self) -> bool {
+        matches!(self, MetricSource::Usage | MetricSource::Output)
+    }
+}
+
+/// The metrics that `--metric` can name, each with its name, unit and source.
+const BUILT_IN: &[(Kind, &str, &str, MetricSource)] = &[
+    (Kind::Time, "time", "ns", MetricSource::Output),
+    (Kind::Size, "size", "B", MetricSource::Build),
+    (Kind::BuildTime, "build-time", "ns", MetricSource::Build),
+    (Kind::Memory, "memory", "B", MetricSource::Usage),
+    (Kind::Instructions, "instructions", "", MetricSource::RunOnce),
+];
+
 impl Kind {
-    /// The kinds that `--metric` can name.
-    pub(crate) const BUILT_IN: &[Kind] = &[Kind::Time, Kind::Size, Kind::BuildTime, Kind::Memory, Kind::Instructions];
+    pub(crate) fn built_in() -> impl Iterator<Item = Kind> + Clone {
+        BUILT_IN.iter().map(|(kind, ..)| *kind)
+    }
+
+    fn row(self) -> (Kind, &'static str, &'static str, MetricSource) {
+        let row = BUILT_IN.iter().copied().find(|(kind, ..)| *kind == self);
+        row.unwrap_or((Kind::Other, "other", "", MetricSource::Output))
+    }
 
     /// The name of the built-in metric of this kind.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Kind::Time => "time",
-            Kind::Size => "size",
-            Kind::BuildTime => "build-time",
-            Kind::Memory => "memory",
-            Kind::Instructions => "instructions",
-            Kind::Other => "other",
-        }
+    pub fn name(self) -> &'static str {
+        self.row().1
     }
 
-    /// The unit of the built-in metric of this kind.
-    pub(crate) const fn unit(self) -> &'static str {
-        match self {
-            Kind::Time | Kind::BuildTime => "ns",
-            Kind::Size | Kind::Memory => "B",
-            Kind::Instructions | Kind::Other => "",
-        }
+    pub(crate) fn unit(self) -> &'static str {
+        self.row().2
     }
 
-    pub(crate) const fn source(self) -> MetricSource {
-        match self {
-            Kind::Size | Kind::BuildTime => MetricSource::Build,
-            Kind::Instructions => MetricSource::RunOnce,
-            Kind::Time | Kind::Memory | Kind::Other => MetricSource::Rounds,
-        }
+    pub(crate) fn source(self) -> MetricSource {
+        self.row().3
     }
 
     /// The kind of a built-in metric, and `Other` for any other name.
     pub(crate) fn named(name: &str) -> Kind {
-        Kind::BUILT_IN.iter().copied().find(|kind| kind.name() == name).unwrap_or(Kind::Other)
+        Kind::built_in().find(|kind| kind.name() == name).unwrap_or(Kind::Other)
     }
 
     /// The kind of any metric.
@@ -110,6 +119,10 @@ impl HigherIsBetter {
         } else {
             Direction::Lower
         }
+    }
+
+    pub(crate) fn check_metrics(&self, metrics: &[Metric]) -> Result<()> {
+        self.check(&metrics.iter().map(|metric| (&*metric.name, &*metric.unit)).collect::<Vec<_>>())
     }
 
     /// Refuses a wish that has no effect on `metrics`, given by name and unit: the answer would be upside down.

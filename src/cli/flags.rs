@@ -223,7 +223,7 @@ pub struct CargoFlags {
 }
 
 fn metric_help() -> String {
-    let built_in = Kind::BUILT_IN.iter().map(|kind| kind.name()).format(", ");
+    let built_in = Kind::built_in().map(|kind| kind.name()).format(", ");
     format!("{built_in}, a reported name, or a table's column; repeatable")
 }
 

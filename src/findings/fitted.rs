@@ -94,7 +94,14 @@ impl Fitted {
     }
 
     /// The measurement where there is one, and else the model's value.
+    ///
+    /// # Panics
+    ///
+    /// If a configuration has the length of another space's.
     pub fn predict(&self, configs: &[Config]) -> Vec<f64> {
+        let mut lengths =
+            self.data.iter().take(1).map(|(config, _)| config).chain(configs).map(|config| config.bytes().len());
+        assert!(lengths.all_equal(), "a configuration is not of this model's space");
         known_or(
             configs,
             |config| self.measurement(config),

@@ -44,7 +44,8 @@ pub struct Findings {
     /// What stopped the study before it had its answer.
     pub limit: Option<StopReason>,
     pub metrics: Vec<Fitted>,
-    /// The files that it was measured on.
+    /// The files that it was measured on. Saving writes them, since their paths depend on the place.
+    #[serde(skip_serializing)]
     pub origin: Option<RecordedInputs>,
     /// `None` for a model in format 1, and for one from a [`Session`](crate::Session).
     pub provenance: Option<Provenance>,

@@ -9,7 +9,7 @@ pub struct Provenance {
     pub date: String,
     /// The commit that was checked out. `None` for a table, and outside git.
     pub commit: Option<String>,
-    /// Whether tracked files differed from that commit.
+    /// Whether tracked files differed from that commit, or there was Rust code that git did not track.
     pub uncommitted_changes: bool,
     /// The first line of `rustc -vV`, and the target. `None` outside a package.
     pub toolchain: Option<String>,

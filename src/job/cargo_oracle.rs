@@ -58,13 +58,22 @@ impl CargoOracle {
     pub fn space(&self) -> &Space {
         &self.space
     }
+
+    fn check(&self, config: &Config) -> Result<()> {
+        self.space.check(config, &[] as &[&str])
+    }
 }
 
 impl Oracle for CargoOracle {
-    fn prepare(&mut self, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
-        if let Some(config) = configs.iter().find(|config| !config.fits(self.space.width())) {
-            refuse!("the configuration {} is not of this oracle's space", String::from(config.clone()));
+    fn check_space(&self, space: &Space) -> Result<()> {
+        if space.options != self.space.options {
+            refuse!("the session's options are not the package's; take its space from `CargoOracle::space`");
         }
+        Ok(())
+    }
+
+    fn prepare(&mut self, configs: &[Config]) -> Result<Vec<Attempt<Prepared>>> {
+        configs.iter().try_for_each(|config| self.check(config))?;
         let mut attempts = self.oracle.prepare(configs)?;
         for prepared in attempts.iter_mut().flatten() {
             prepared.readings.retain(|reading| !self.unwanted.contains(&reading.name));
@@ -74,19 +83,22 @@ impl Oracle for CargoOracle {
 
     /// The configuration must be among those that were last prepared.
     fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+        self.check(config)?;
         self.oracle.run(config)
     }
 
     fn run_once(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
+        self.check(config)?;
         self.oracle.run_once(config)
     }
 
     fn passes(&mut self, config: &Config, stage: Stage) -> Result<bool> {
+        self.check(config)?;
         self.oracle.passes(config, stage)
     }
 
     fn is_built(&self, config: &Config) -> bool {
-        self.oracle.is_built(config)
+        self.check(config).is_ok() && self.oracle.is_built(config)
     }
 
     fn builds(&self) -> usize {

@@ -1,6 +1,6 @@
 //! A model of measurements that already exist.
 
-use super::session::{SavedModel, check_directions};
+use super::session::SavedModel;
 use crate::error::Result;
 use crate::findings::{Findings, Provenance};
 use crate::oracle::inputs::{Inputs, RecordedInputs};
@@ -40,12 +40,12 @@ pub struct FitOptions {
 pub fn fit(FitOptions { file, metrics, out }: FitOptions, observer: &Observer) -> Result<SavedModel> {
     let table = read_table(&file, &metrics, &Rules::default(), &[], observer)?;
     let higher_is_better = metrics.higher_is_better();
-    check_directions(&higher_is_better, &table.metrics)?;
+    higher_is_better.check_metrics(&table.metrics)?;
     let folder_name = format!("fit-{}", file.file_stem().unwrap_or_default().display());
     let store = Store::chosen_or_default(out.as_deref(), ".".as_ref(), &folder_name)?;
     let findings = Findings {
         subject: file.file_name().unwrap_or_default().display().to_string(),
-        origin: Some(RecordedInputs::of(&Inputs::of_file(&file)?, &store.dir)),
+        origin: Some(RecordedInputs::of(&Inputs::of_file(&file)?)),
         provenance: Some(Provenance::here_and_now()),
         ..strategy::fit(&table, &higher_is_better)?
     };

@@ -68,16 +68,16 @@ pub fn load(options: LoadOptions) -> Result<Loaded> {
         let mut kept = kept_models(&dir).into_iter().filter(|_| path.ends_with(MODEL));
         kept.find_map(|path| Findings::load(path).and_then(select).ok()).ok_or(error)
     })?;
-    findings.outdated = why_outdated(&findings, &dir)?;
+    findings.outdated = why_outdated(&findings)?;
     Ok(Loaded { findings, path })
 }
 
-fn why_outdated(findings: &Findings, model_dir: &Path) -> Result<Option<String>> {
+fn why_outdated(findings: &Findings) -> Result<Option<String>> {
     if findings.is_of_unknown_state() {
         let reason = "this model may be of an older state, since it has no record of the files that it was made from";
         return Ok(Some(format!("{reason}; run the study again")));
     }
-    let changes = findings.origin.as_ref().map_or(Ok(vec![]), |origin| origin.changes(model_dir))?;
+    let changes = findings.origin.as_ref().map_or(Ok(vec![]), |inputs| inputs.changes())?;
     Ok((!changes.is_empty()).then(|| {
         format!("this model is of an older state; these changed since: {}. Run the study again", some_of(changes, 4))
     }))

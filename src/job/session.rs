@@ -5,7 +5,6 @@ use crate::findings::{Findings, Provenance};
 use crate::ledger::Record;
 use crate::measure::recheck::{Recheck, RecheckContext, stored_in_ledger};
 use crate::measure::{Meter, Session};
-use crate::metric::{HigherIsBetter, Metric};
 use crate::numbers::counted;
 use crate::oracle::cargo::BuildsLock;
 use crate::oracle::inputs::{Inputs, RecordedInputs};
@@ -128,8 +127,7 @@ impl StoredSubject {
     /// Refuses a metric that was asked for by name and that no run gave.
     pub fn check_metrics(&self, session: &Session) -> Result<()> {
         let given = session.ledger.metrics().iter().map(|metric| metric.name.as_str());
-        self.subject.requested.check_given(&given.collect_vec())?;
-        check_directions(&session.higher_is_better, &session.metrics())
+        self.subject.requested.check_given(&given.collect_vec())
     }
 
     /// Saves findings with what they were made from.
@@ -138,7 +136,7 @@ impl StoredSubject {
             subject: self.subject.title.clone(),
             unmeasurable: self.subject.unmeasurable.clone(),
             size_of: self.subject.size_of(),
-            origin: Some(RecordedInputs::of(&self.inputs, &self.store.dir)),
+            origin: Some(RecordedInputs::of(&self.inputs)),
             provenance: Some(self.provenance.clone()),
             ..findings
         };
@@ -152,8 +150,4 @@ pub(super) fn context(candidate: &Candidate) -> RecheckContext {
         is_merged: candidate.is_merged,
         contention: candidate.contention,
     }
-}
-
-pub(super) fn check_directions(higher: &HigherIsBetter, metrics: &[Metric]) -> Result<()> {
-    higher.check(&metrics.iter().map(|metric| (&*metric.name, &*metric.unit)).collect_vec())
 }

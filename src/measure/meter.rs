@@ -128,6 +128,13 @@ impl<'m> Meter<'m> {
     }
 }
 
+impl Drop for Meter<'_> {
+    /// An oracle may outlive its job.
+    fn drop(&mut self) {
+        self.oracles.iter_mut().for_each(|oracle| oracle.set_deadline(None));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

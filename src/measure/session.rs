@@ -78,6 +78,11 @@ impl<'a> Session<'a> {
         wanted.map(|metric| metric.clone().directed(&self.higher_is_better)).collect()
     }
 
+    /// Refuses a direction that is given for no metric here: the answer would be upside down.
+    pub(crate) fn check_directions(&self) -> Result<()> {
+        self.higher_is_better.check_metrics(&self.metrics())
+    }
+
     /// An empty plan.
     pub(crate) fn plan(&self) -> Plan {
         Plan { seed: self.seed, purpose: self.purpose.clone(), ..Plan::default() }
@@ -116,6 +121,7 @@ impl<'a> Session<'a> {
         }
         let (mut meter, ledger) = self.meter();
         let result = infer_rules(ledger, meter.oracle(0));
+        drop(meter);
         self.stop_quietly_at_deadline(result)
     }
 
@@ -134,6 +140,7 @@ impl<'a> Session<'a> {
                 self.space.width()
             );
         }
+        self.oracle.check_space(self.space)?;
         let result = self.measure_pending();
         self.stop_quietly_at_deadline(result)?;
         let failures = self.ledger.failures().count();

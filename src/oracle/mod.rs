@@ -24,7 +24,7 @@ pub use requested::RequestedMetrics;
 
 use crate::attempt::{Attempt, Prepared, Reading, Stage};
 use crate::error::Result;
-use crate::space::Config;
+use crate::space::{Config, Space};
 use std::time::Instant;
 
 /// A source of measurements. Only [`Oracle::run`] is required.
@@ -58,6 +58,11 @@ pub trait Oracle {
     /// Whether a configuration gets past the stage at which another one failed, found out as cheaply as can be.
     fn passes(&mut self, config: &Config, stage: Stage) -> Result<bool> {
         Ok(attempt_in_full(self, config, stage)?.is_ok())
+    }
+
+    /// Refuses a space whose configurations would mean something else to it.
+    fn check_space(&self, _space: &Space) -> Result<()> {
+        Ok(())
     }
 
     /// Is told when the job's time limit ends, before each batch. An oracle that can cut a build or a run short then

@@ -33,24 +33,24 @@ impl RequestedMetrics {
     /// A command has no executable, so what is read from one can only be a number that it reports in each run.
     pub(super) fn source(&self, kind: Kind) -> MetricSource {
         let is_of_executable = kind.source() == MetricSource::Build && kind != Kind::BuildTime;
-        if self.is_command && is_of_executable { MetricSource::Rounds } else { kind.source() }
+        if self.is_command && is_of_executable { MetricSource::Output } else { kind.source() }
     }
 
     /// The named built-in metrics that come from `source`.
     pub(super) fn kinds_from(&self, source: MetricSource) -> impl Iterator<Item = Kind> {
-        Kind::BUILT_IN.iter().copied().filter(move |&kind| self.has(kind) && self.source(kind) == source)
+        Kind::built_in().filter(move |&kind| self.has(kind) && self.source(kind) == source)
     }
 
     /// The named metrics that come from repeated runs.
     pub(super) fn in_rounds(&self) -> impl Iterator<Item = &String> {
-        self.names.iter().filter(|name| self.source(Kind::named(name)) == MetricSource::Rounds)
+        self.names.iter().filter(|name| self.source(Kind::named(name)).is_in_rounds())
     }
 
     /// The benchmarks to run, where that is not all of them.
     pub(super) fn benchmarks(&self) -> Option<Regex> {
         let named = self
             .in_rounds()
-            .filter(|name| Kind::named(name) == Kind::Other || Kind::named(name).source() != MetricSource::Rounds)
+            .filter(|name| Kind::named(name) == Kind::Other || !Kind::named(name).source().is_in_rounds())
             .map(|name| format!("^{}$", regex::escape(name)))
             .collect_vec();
         if self.filter.is_none() && (named.is_empty() || self.default || self.has(Kind::Time)) {

@@ -1,7 +1,7 @@
 //! Runs a program once and reads the wanted metrics from it, whether Cargo built it or the user named it.
 
 use super::harness::{Program, UsedHarness, without_threads};
-use super::process::{Finished, Invocation, RunOptions};
+use super::process::{Finished, Invocation, RunOptions, Usage};
 use super::{RequestedMetrics, instructions, reported};
 use crate::attempt::{Attempt, MAX_METRICS, Reading, Stage};
 use crate::error::{At, Result, refuse, unknown};
@@ -14,6 +14,15 @@ use std::time::{Duration, Instant};
 const FIRST_TIMEOUT: Duration = Duration::from_secs(1800);
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(30);
 const TIMEOUT_FACTOR: u32 = 100;
+
+/// The reading of a metric whose source is the program's usage.
+fn usage_reading(kind: Kind, usage: &Usage) -> Option<Reading> {
+    let value = match kind {
+        Kind::Memory => usage.peak_bytes as f64,
+        _ => return None,
+    };
+    Some(Reading::new(kind.name(), kind.unit(), value))
+}
 
 pub struct Runner {
     pub requested: RequestedMetrics,
@@ -52,36 +61,31 @@ impl Runner {
         let (mut readings, mut whole_run) = (Vec::new(), None);
         if self.requested.default
             || counted_by_harness
-            || self.requested.in_rounds().any(|name| Kind::named(name) != Kind::Memory)
+            || self.requested.in_rounds().any(|name| Kind::named(name).source() != MetricSource::Usage)
         {
             match self.measure(invocation, harness, counted_by_harness)? {
                 Ok((finished, found)) => (readings, whole_run) = (found, Some(finished)),
                 Err(failure) => return Ok(Err(failure)),
             }
         }
-        if self.requested.has(Kind::Memory) && !readings.iter().any(|reading| reading.name == Kind::Memory.name()) {
-            // A harness keeps samples in proportion to the speed, so its memory is taken from a single pass.
-            let program = self.program(invocation);
-            let finished = match whole_run.filter(|_| *harness == UsedHarness::None) {
-                Some(finished) => Ok(finished),
-                None => {
-                    let scratch = tempfile::tempdir().at("the temporary folder")?;
-                    harness
-                        .single_pass(&program, Kind::Memory.name(), scratch.path())?
-                        .run(program.options)?
-                        .succeeded()
-                }
-            };
-            match finished {
-                Ok(finished) => readings.push(Reading::new(
-                    Kind::Memory.name(),
-                    Kind::Memory.unit(),
-                    finished.usage.peak_bytes as f64,
-                )),
-                Err(failure) => return Ok(Err(failure)),
-            }
+        // A program may report such a number in our place.
+        let is_missing = |kind: &Kind| readings.iter().all(|reading| reading.name != kind.name());
+        let of_usage: Vec<Kind> = self.requested.kinds_from(MetricSource::Usage).filter(is_missing).collect();
+        if of_usage.is_empty() {
+            return Ok(Ok(readings));
         }
-        Ok(Ok(readings))
+        // A harness runs for as long as it likes and keeps samples in proportion to the speed, so it makes one pass.
+        let finished = match whole_run.filter(|_| *harness == UsedHarness::None) {
+            Some(finished) => Ok(finished),
+            None => {
+                let (program, scratch) = (self.program(invocation), tempfile::tempdir().at("the temporary folder")?);
+                harness.single_pass(&program, of_usage[0].name(), scratch.path())?.run(program.options)?.succeeded()
+            }
+        };
+        Ok(finished.map(|finished| {
+            readings.extend(of_usage.into_iter().filter_map(|kind| usage_reading(kind, &finished.usage)));
+            readings
+        }))
     }
 
     fn measure(
@@ -129,12 +133,11 @@ impl Runner {
     /// Numbers each result whose name another has, or a metric that we take ourselves, so that none hides another.
     fn name_apart(&self, reported: &mut [Reading], benchmarks: &mut [Reading]) {
         // An executable's size is always recorded.
-        let is_ours = |kind: &&Kind| {
-            self.requested.source(**kind) != MetricSource::Rounds
-                && (self.requested.has(**kind) || **kind == Kind::Size)
+        let is_ours = |kind: &Kind| {
+            !self.requested.source(*kind).is_in_rounds() && (self.requested.has(*kind) || *kind == Kind::Size)
         };
         let mut uses: HashMap<String, usize> =
-            Kind::BUILT_IN.iter().filter(is_ours).map(|kind| (kind.name().to_owned(), 1)).collect();
+            Kind::built_in().filter(is_ours).map(|kind| (kind.name().to_owned(), 1)).collect();
         let mut rename = |reading: &mut Reading, at_least: usize| {
             let count = uses.entry(reading.name.clone()).or_default();
             *count = at_least.max(*count + 1);
@@ -154,7 +157,7 @@ impl Runner {
     fn check_names<'a>(&mut self, given: impl Iterator<Item = &'a Reading>) -> Result<()> {
         let is_first = self.seen.is_empty();
         self.seen.extend(given.map(|reading| reading.name.clone()));
-        let known = || self.seen.iter().map(String::as_str).chain(Kind::BUILT_IN.iter().map(|kind| kind.name()));
+        let known = || self.seen.iter().map(String::as_str).chain(Kind::built_in().map(|kind| kind.name()));
         let is_unknown = |name: &String| !known().any(|other| other == name);
         match self.requested.in_rounds().next() {
             Some(name) if is_first && !self.seen.is_empty() && self.requested.in_rounds().all(is_unknown) => {

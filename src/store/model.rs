@@ -6,6 +6,7 @@ use super::migrate::findings_of_format_1;
 use crate::error::{At, Result, refuse};
 use crate::files::{read_text, write_atomically};
 use crate::findings::Findings;
+use crate::oracle::inputs::RecordedInputs;
 use crate::output_folder::{KEPT_MODEL, MODEL, PAGE};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,17 @@ struct ModelFile<'a> {
     checksum: String,
     #[serde(borrow)]
     findings: &'a RawValue,
+}
+
+#[derive(Serialize)]
+struct StoredFindings<'a> {
+    #[serde(flatten)]
+    findings: &'a Findings,
+    origin: Option<RecordedInputs>,
+}
+
+fn folder_of(file: &Path) -> Result<PathBuf> {
+    Ok(std::path::absolute(file).at(file)?.with_file_name(""))
 }
 
 impl Findings {
@@ -40,7 +52,10 @@ impl Findings {
     /// ```
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        let findings = serde_json::value::to_raw_value(self).at(path)?;
+        let dir = folder_of(path)?;
+        let stored =
+            StoredFindings { findings: self, origin: self.origin.as_ref().map(|inputs| inputs.to_store_in(&dir)) };
+        let findings = serde_json::value::to_raw_value(&stored).at(path)?;
         let file = ModelFile { format: FORMAT, checksum: checksum(findings.get()), findings: &findings };
         write_atomically(path, &serde_json::to_vec(&file).at(path)?)
     }
@@ -57,7 +72,10 @@ impl Findings {
             if format == 1 { findings_of_format_1(findings.get()) } else { serde_json::from_str(findings.get()) }
         };
         match intact.map(parse) {
-            Some(Ok(findings)) => Ok(findings),
+            Some(Ok(findings)) => {
+                let dir = folder_of(path)?;
+                Ok(Findings { origin: findings.origin.map(|inputs| inputs.read_in(&dir)), ..findings })
+            }
             _ => refuse!(
                 "{} is damaged, or is not a model; run the study again to write it anew from the measurements",
                 path.display()

@@ -1,6 +1,6 @@
 //! The end of a study: its last models, and leaving time for them under a time limit.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::findings::{Findings, Fitted};
 use crate::measure::Session;
 use crate::progress::StopReason;
@@ -15,6 +15,7 @@ const FINISH_MARGIN: f64 = 1.5;
 impl Session<'_> {
     /// The findings with these models. `reused` configurations had a value when the job began.
     pub(super) fn findings(&self, metrics: Vec<Fitted>, reused: usize, limit: Option<StopReason>) -> Result<Findings> {
+        self.check_directions()?;
         let findings = Findings::of_ledger(self.space, &self.ledger, metrics)?;
         Ok(Findings { reused, limit, built: self.oracle.builds(), ..findings })
     }
@@ -53,6 +54,10 @@ impl Session<'_> {
     /// The best models of what is in the ledger, with an estimated error.
     pub fn estimated(&self, reused: usize) -> Result<Findings> {
         let (ledger, width) = (&self.ledger, self.space.width());
+        if ledger.successes().next().is_none() {
+            let is_late = self.limit() == Some(StopReason::Time);
+            return Err(if is_late { Error::OutOfTime } else { Error::Input("nothing has been measured yet".into()) });
+        }
         let fitted = self
             .metrics()
             .into_par_iter()

@@ -53,6 +53,9 @@ impl Paper {
         if !(self.t0 >= 1.0 && self.inc > 1.0) {
             refuse!("--t0 must be at least 1, and --inc more than 1");
         }
+        if self.range.is_some_and(|(low, high)| !(low < high && (high - low).is_finite())) {
+            refuse!("--range takes two finite numbers, the lower first");
+        }
         Ok(self)
     }
 }

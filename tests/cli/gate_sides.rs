@@ -1,6 +1,7 @@
 //! The two sides of a gate differ only in the change, and all of the change counts.
 
 use crate::support::{Ran, Sandbox, empty_features, has_nightly, manifest, number_in, program, script};
+use cargo_fourier::internals::write_script;
 use serde_json::json;
 
 const BIN: &str = "check --base HEAD --bin app";
@@ -126,6 +127,10 @@ fn each_side_has_its_own_toolchain_unless_the_user_chose_one() {
 #[test]
 fn a_toolchain_that_rustup_left_us_reaches_neither_side() {
     let sandbox = Sandbox::package(&empty_features("a")).committed();
+    let sysroot = Ran::of(std::process::Command::new("rustc").args(["--print", "sysroot"])).stdout;
+    sandbox.write("toolchain/bin/rustc", "");
+    write_script(&sandbox.root.join("toolchain/bin/rustc"), &format!("exec '{}/bin/rustc' \"$@\"", sysroot.trim()))
+        .unwrap();
     // One inside the repository would be moved to the base's copy, as other paths are.
     let left = [("RUSTUP_TOOLCHAIN", &*sandbox.path("toolchain")), ("RUSTUP_TOOLCHAIN_SOURCE", "toolchain-file")];
     let command = "! env | grep -q '^RUSTUP_TOOLCHAIN=' && echo fourier: cost=1";

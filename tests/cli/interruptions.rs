@@ -62,7 +62,7 @@ fn with_many_metrics_measuring_stops_early_enough_to_finish() {
     struct Many(Option<Instant>);
     impl Oracle for Many {
         fn set_deadline(&mut self, deadline: Option<Instant>) {
-            self.0 = deadline;
+            self.0 = deadline.or(self.0);
         }
 
         fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {

@@ -83,7 +83,7 @@ pub fn check(options: CheckOptions, observer: &Observer) -> Result<Check> {
         std::fs::remove_file(&journal.path).at(&journal.path)?;
     }
     are_sides_apart?;
-    question::check_names(new, policy, &result)?;
+    question::check_names(new, policy, &result, observer)?;
     let untracked = base.checkout.iter().flat_map(|checkout| &checkout.untracked);
     Ok(Check {
         subject: new.title.clone(),

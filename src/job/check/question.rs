@@ -1,8 +1,9 @@
 //! What the settings ask of the gate: its thresholds, and the configurations to check.
 
 use crate::comparison::Policy;
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result, refuse, unknown};
 use crate::metric::Kind;
+use crate::progress::{Event, Observer};
 use crate::space::{Domain, Formula, parse_rule, split_among};
 use crate::strategy::gate::{GateResult, GateVerdict};
 use crate::subject::Subject;
@@ -82,19 +83,23 @@ pub fn domain(base: &Subject, new: &Subject, exactly: Option<&String>) -> Result
     Ok((domain, with_defaults))
 }
 
-/// A metric or a threshold with a misspelt name must not let the gate pass unchecked.
-pub fn check_names(subject: &Subject, policy: &Policy, result: &GateResult) -> Result<()> {
-    let compared = result.comparisons.values().flat_map(|comparison| comparison.metrics.keys());
-    let known = compared.chain(result.unmatched().into_iter().flatten()).map(String::as_str).unique().collect_vec();
+/// A metric or a threshold with a misspelt name must not let the gate pass unchecked. Any other verdict stands, since
+/// the gate may have stopped before it saw that metric.
+pub fn check_names(subject: &Subject, policy: &Policy, result: &GateResult, observer: &Observer) -> Result<()> {
+    let compared = || result.comparisons.values().flat_map(|comparison| &comparison.metrics);
+    let unmatched = result.unmatched().into_iter().flatten();
+    let known = compared().map(|(name, _)| name).chain(unmatched).map(String::as_str).unique().collect_vec();
+    let unused_threshold = policy.thresholds.keys().find(|name| !known.contains(&name.as_str()));
+    let misspelt = unused_threshold.map(|name| unknown("metric", name, &known));
     if result.verdict != GateVerdict::Pass {
+        if let Some(error) = misspelt.filter(|_| !known.is_empty()) {
+            observer.tell(Event::Warning(format!("a threshold was not used: {error}")));
+        }
         return Ok(());
     }
     subject.requested.check_given(&known)?;
-    let samples = result.comparisons.values().flat_map(|comparison| &comparison.metrics);
-    policy.higher_is_better.check(&samples.map(|(name, samples)| (&**name, &*samples.unit)).unique().collect_vec())?;
     policy
-        .thresholds
-        .keys()
-        .find(|name| !known.contains(&name.as_str()))
-        .map_or(Ok(()), |name| Err(crate::error::unknown("metric", name, &known)))
+        .higher_is_better
+        .check(&compared().map(|(name, samples)| (&**name, &*samples.unit)).unique().collect_vec())?;
+    misspelt.map_or(Ok(()), Err)
 }

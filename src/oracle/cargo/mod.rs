@@ -114,6 +114,7 @@ impl Cargo {
         let is_linked = target.product == Product::LinkedCode && requested.has(metric::Kind::Size);
         let build_key = project
             .fingerprint()?
+            .with("harnesses", UsedHarness::readable_names())
             .with("package", &project.package.id.repr)
             .with("target", target.kind.folder(&target.name));
         let build_dirs = dir.join(if times_units { "timed-builds" } else { "builds" });

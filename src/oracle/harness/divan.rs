@@ -51,6 +51,11 @@ impl Harness for Divan {
         Ok(program.with_pattern(filter).filter(|_| !filter.as_str().contains("t=")))
     }
 
+    /// Without `--bench`, it runs each benchmark once as a test.
+    fn single_pass(&self, invocation: Invocation, _metric: &str, _scratch: &Path) -> Result<Invocation> {
+        Ok(invocation)
+    }
+
     /// Divan has no warm-up, so a benchmark whose first call used up its time runs again with more.
     fn remeasure(
         &self,

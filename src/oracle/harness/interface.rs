@@ -2,7 +2,7 @@
 
 use super::program::Program;
 use crate::attempt::{Attempt, Reading};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::oracle::process::{Finished, Invocation};
 use regex::Regex;
 use std::path::Path;
@@ -19,7 +19,7 @@ pub trait Harness: Sync {
 
     fn is_used_by(&self, executable: &Executable) -> bool;
 
-    /// Adds what makes it take one short measurement of each benchmark. The study repeats runs by itself.
+    /// Adds what makes it take one short measurement of each benchmark, as far as it can be told. The study repeats runs.
     fn short_run(&self, program: &Program, invocation: Invocation, scratch: &Path) -> Invocation;
 
     /// Each benchmark's result. One that ran and cannot be read is an error, never left out.
@@ -46,14 +46,21 @@ pub trait Harness: Sync {
     }
 
     /// Makes it run each benchmark's body once, for `metric`. The invocation has no `--bench`.
-    fn single_pass(&self, invocation: Invocation, _metric: &str, _scratch: &Path) -> Result<Invocation> {
-        Ok(invocation)
+    /// Without such a pass, `memory` and `instructions` would be the harness's own, and are refused.
+    fn single_pass(&self, _invocation: Invocation, metric: &str, _scratch: &Path) -> Result<Invocation> {
+        Err(no_single_pass(self.name(), metric))
     }
 
     /// Whether its results are the metric `instructions`.
     fn counts_instructions(&self) -> bool {
         false
     }
+}
+
+pub fn no_single_pass(harness: &str, metric: &str) -> Error {
+    Error::Input(format!(
+        "`{metric}` would be that of the harness `{harness}`, which cannot be told to run each benchmark once"
+    ))
 }
 
 /// What one run left, with no colour codes in `stdout`.

@@ -37,6 +37,11 @@ impl Harness for Libtest {
         true
     }
 
+    /// Without `--bench`, it runs each benchmark once as a test.
+    fn single_pass(&self, invocation: Invocation, _metric: &str, _scratch: &Path) -> Result<Invocation> {
+        Ok(invocation)
+    }
+
     /// libtest knows no regular expressions, so it is given the exact names that match.
     fn with_filter(&self, program: &Program, filter: &Regex) -> Result<Option<Invocation>> {
         let listing = program.invocation.clone().args(["--list"]).run(program.options)?.stdout;

@@ -14,7 +14,7 @@ pub use program::Program;
 use super::process::{Finished, Invocation};
 use crate::attempt::{Attempt, Reading};
 use crate::error::{At, Result, refuse};
-use interface::Harness;
+use interface::{Harness, no_single_pass};
 use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -45,6 +45,11 @@ pub enum UsedHarness {
 }
 
 impl UsedHarness {
+    /// What detection can give. A build that was cached under another list is not reused.
+    pub fn readable_names() -> String {
+        READABLE.iter().map(|harness| harness.name()).join(",")
+    }
+
     pub fn detect(executable: &Executable) -> UsedHarness {
         if let Some(harness) = READABLE.iter().find(|harness| harness.is_used_by(executable)) {
             return UsedHarness::Readable(harness.name().into());
@@ -104,9 +109,7 @@ impl UsedHarness {
     /// The invocation that runs each benchmark's body once, so that the work done does not depend on the speed.
     pub fn single_pass(&self, program: &Program, metric: &str, scratch: &Path) -> Result<Invocation> {
         if let UsedHarness::Unreadable(name) = self {
-            refuse!(
-                "`{metric}` would be that of the harness `{name}`, which cannot be told to run each benchmark once"
-            );
+            return Err(no_single_pass(name, metric));
         }
         let Some(harness) = self.readable() else { return Ok(program.invocation.clone()) };
         let filtered = self.filtered(program)?;

@@ -12,9 +12,10 @@ use std::time::Instant;
 
 static HELPER_PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 
-/// Names the program that serves as the supervisor, and that Cargo calls back. The first call stands.
-pub fn set_helper_program(path: PathBuf) {
-    HELPER_PROGRAM.get_or_init(|| path);
+/// Names the program that serves as the supervisor, and that Cargo calls back. The first call stands, and its
+/// program is given back.
+pub fn set_helper_program(path: PathBuf) -> &'static Path {
+    HELPER_PROGRAM.get_or_init(|| path)
 }
 
 /// Starting a program that does not expect to be a helper would run its whole job again, so none is guessed.
@@ -122,7 +123,9 @@ impl Invocation {
             .rsplit_once(supervisor::REPORT)
             .and_then(|(stderr, usage)| Some((stderr, serde_json::from_str::<Usage>(usage).ok()?)));
         let Some((stderr, usage)) = report else {
-            return Err(Error::Unmeasurable(format!("cannot run `{}`: {}", self.argv[0].display(), stderr.trim())));
+            let silent = format!("its supervisor, {}, ended without a word", helper.display());
+            let reason = if stderr.trim().is_empty() { &silent } else { stderr.trim() };
+            return Err(Error::Unmeasurable(format!("cannot run `{}`: {reason}", self.argv[0].display())));
         };
         Ok(Finished { usage, stdout: String::from_utf8_lossy(&output.stdout).into_owned(), stderr: stderr.to_owned() })
     }

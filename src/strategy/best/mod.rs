@@ -10,10 +10,11 @@ pub use question::{MetricLimit, Objective, Question};
 pub use search::Verify;
 pub use winner::Winner;
 
-use crate::error::{Result, refuse};
+use crate::error::{Result, refuse, unknown};
 use crate::fingerprint::short_hash;
 use crate::ledger::Plan;
 use crate::measure::Session;
+use crate::metric::Kind;
 use crate::progress::StopReason;
 use crate::random::stream;
 use crate::space::Config;
@@ -51,10 +52,18 @@ impl Session<'_> {
     ///
     /// The budget counts the configurations that were built for this very question, in this run or an earlier one.
     pub fn best(&mut self, question: &Question) -> Result<Answer> {
+        if question.rule.variables().iter().any(|&&option| option >= self.space.width()) {
+            refuse!("the question's rule names an option that this space does not have");
+        }
         let before = (self.budget, self.purpose.clone());
         let answer = self.best_verified(question, None);
         (self.budget, self.purpose) = before;
-        answer
+        // A metric may first appear late in the search.
+        let known = || self.ledger.metrics().iter().map(|metric| &metric.name);
+        match question.metrics.iter().find(|name| !known().contains(name) && Kind::named(name) != Kind::Time) {
+            Some(name) if answer.is_ok() => Err(unknown("metric", name, known())),
+            _ => answer,
+        }
     }
 
     pub(crate) fn best_verified<'s>(&'s mut self, question: &Question, verify: Option<Verify<'s>>) -> Result<Answer> {
@@ -89,6 +98,7 @@ impl Session<'_> {
         if !search.session.space.is_table() {
             search.simplify()?;
         }
+        search.session.check_directions()?;
         let winner = search.winner()?;
         search.answer(question, winner, reused, converged)
     }
