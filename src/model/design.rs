@@ -2,9 +2,10 @@
 
 use super::Model;
 use super::member::{Posterior, Uncertainty};
+use super::vector::dot;
 use crate::space::Config;
 use crate::stats::min_by_score;
-use faer::{Col, Mat};
+use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
@@ -23,11 +24,11 @@ impl Model {
             .map(|posterior| {
                 let (member, uncertainty) = (posterior.member, posterior.at(candidates));
                 // Errors are judged relative to the value, whatever the member's scale.
-                let importance = Col::from_iter(predicted.iter().map(|&value| {
+                let importance = Array1::from_iter(predicted.iter().map(|&value| {
                     if self.limits.0 > 0.0 { 1.0 / (member.scale.slope(value) * value) } else { member.scale.unit }
                 }));
                 View {
-                    shared: importance.as_diagonal() * uncertainty.covariance(targets),
+                    shared: uncertainty.covariance(targets) * importance,
                     variances: uncertainty.variances(),
                     noises: member.kernel.noises(candidates),
                     earlier: vec![],
@@ -43,7 +44,7 @@ impl Model {
         {
             chosen.push(next);
             if chosen.len() < count {
-                views.par_iter_mut().for_each(|view| view.observe(candidates, next));
+                views.par_iter_mut().for_each(|view| view.observe(next));
             }
         }
         chosen.into_iter().map(|index| candidates[index].clone()).collect()
@@ -83,8 +84,8 @@ impl Model {
 /// One member's uncertainty, updated as candidates are chosen.
 struct View<'a> {
     uncertainty: Uncertainty<'a>,
-    /// The covariance of each target with each candidate, in units of the target's value.
-    shared: Mat<f64>,
+    /// The covariance of each candidate with each target, in units of the target's value.
+    shared: Array2<f64>,
     variances: Vec<f64>,
     noises: Vec<f64>,
     /// The scaled covariance of each chosen candidate with all candidates.
@@ -97,24 +98,19 @@ impl View<'_> {
     }
 
     fn gain(&self, candidate: usize) -> f64 {
-        let shared = self.shared.col(candidate);
-        shared.transpose() * shared / self.measured_variance(candidate)
+        let shared = self.shared.row(candidate);
+        dot(shared, shared) / self.measured_variance(candidate)
     }
 
-    fn observe(&mut self, candidates: &[Config], chosen: usize) {
+    fn observe(&mut self, chosen: usize) {
         let posterior_sd = self.measured_variance(chosen).sqrt();
-        let row = self.uncertainty.covariance(&candidates[chosen..=chosen]);
-        let left =
-            |i: usize| row[(0, i)] - self.earlier.iter().map(|earlier| earlier[i] * earlier[chosen]).sum::<f64>();
-        let update: Vec<f64> = (0..candidates.len()).map(|i| left(i) / posterior_sd).collect();
-        let on_targets = self.shared.col_as_slice(chosen).to_vec();
+        let row = self.uncertainty.covariance_with(chosen);
+        let left = |i: usize| row[i] - self.earlier.iter().map(|earlier| earlier[i] * earlier[chosen]).sum::<f64>();
+        let update: Vec<f64> = (0..row.len()).map(|i| left(i) / posterior_sd).collect();
+        let on_targets = self.shared.row(chosen).to_owned();
         for (candidate, factor) in update.iter().enumerate() {
             self.variances[candidate] -= factor * factor;
-            self.shared
-                .col_as_slice_mut(candidate)
-                .iter_mut()
-                .zip(&on_targets)
-                .for_each(|(entry, target)| *entry -= target * factor / posterior_sd);
+            self.shared.row_mut(candidate).scaled_add(-factor / posterior_sd, &on_targets);
         }
         self.earlier.push(update);
     }

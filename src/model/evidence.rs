@@ -1,12 +1,13 @@
 //! How well hyperparameters explain the measurements, and the search for good ones.
 
+use super::cholesky::Cholesky;
 use super::kernel::{Kernel, Parameters};
+use super::vector::dot;
 use crate::random::Random;
 use crate::space::Config;
 use crate::stats::{mean, min_by_score};
-use faer::linalg::solvers::{DenseSolveCore, Llt};
-use faer::{Col, Mat, Side};
 use itertools::Itertools;
+use ndarray::{Array1, Array2, Axis, Zip};
 use rand::RngExt;
 use statrs::distribution::{ContinuousCDF, Normal};
 
@@ -20,21 +21,15 @@ pub struct Evidence<'a> {
     pub relevance: (f64, f64),
     pub points: &'a [Config],
     /// The points as rows of ±1.
-    pub signs: &'a Mat<f64>,
-    pub values: Col<f64>,
+    pub signs: &'a Array2<f64>,
+    pub values: Array1<f64>,
 }
 
 /// The Cholesky factor of the covariance of the measurements. The jitter keeps it positive definite in floating point.
-pub fn factorise(signal: Mat<f64>, noises: &[f64]) -> Option<Llt<f64>> {
-    let mut covariance = with_constant(signal);
+pub fn factorise(signal: &Array2<f64>, noises: &[f64]) -> Option<Cholesky> {
+    let mut covariance = signal + CONSTANT;
     noises.iter().enumerate().for_each(|(i, noise)| covariance[(i, i)] = covariance[(i, i)] * (1.0 + 1e-10) + noise);
-    covariance.llt(Side::Lower).ok()
-}
-
-/// Adds to a kernel's matrix the covariance of the mean.
-pub fn with_constant(mut signal: Mat<f64>) -> Mat<f64> {
-    faer::zip!(&mut signal).for_each(|faer::unzip!(entry)| *entry += CONSTANT);
-    signal
+    Cholesky::new(covariance)
 }
 
 /// A place in the hyperparameter space, in units of the prior's deviations from its mean.
@@ -86,11 +81,11 @@ impl Evidence<'_> {
     /// The pair of options whose parity explains most of the values, if there is one. Such a pair has no effect alone,
     /// so no slope leads to it.
     fn start_at_parity(&self) -> Option<Vec<f64>> {
-        let count = self.values.nrows() as f64;
-        if count < 16.0 || (self.signs.transpose() * &self.values).norm_max() > 0.6 * count {
+        let count = self.values.len() as f64;
+        if count < 16.0 || self.values.dot(self.signs).iter().any(|sum| sum.abs() > 0.6 * count) {
             return None;
         }
-        let sums = self.signs.transpose() * (self.values.as_diagonal() * self.signs);
+        let sums = self.signs.t().dot(&(self.signs * &self.values.view().insert_axis(Axis(1))));
         let pair = min_by_score((0..self.width).array_combinations(), |&[a, b]| -sums[(a, b)].abs())
             .filter(|&[a, b]| sums[(a, b)].abs() > 0.8 * count)?;
         let mut at = self.prior_mean();
@@ -106,11 +101,11 @@ impl Evidence<'_> {
     fn evaluate(&self, at: Vec<f64>) -> Option<Position> {
         let kernel = self.kernel(&at);
         let (signal, noises) = (kernel.matrix(self.points, self.points), kernel.parameters.noises(self.signs));
-        let factor = factorise(signal.clone(), &noises)?;
+        let factor = factorise(&signal, &noises)?;
         let inverse = factor.inverse();
-        let weights = &inverse * &self.values;
-        let fit: f64 = weights.transpose() * &self.values;
-        let volume: f64 = factor.L().diagonal().column_vector().iter().map(|entry| entry.ln()).sum();
+        let weights: Array1<f64> = inverse.outer_iter().map(|row| dot(row, self.values.view())).collect();
+        let fit = weights.dot(&self.values);
+        let volume = 0.5 * factor.log_determinant();
         let score = -0.5 * fit - volume - 0.5 * at.iter().map(|z| z * z).sum::<f64>();
         let raw = self.gradient(&kernel, signal, &noises, &inverse, &weights);
         let slope = raw.iter().zip(&at).enumerate().map(|(index, (raw, z))| raw * self.prior(index).1 - z).collect();
@@ -122,22 +117,24 @@ impl Evidence<'_> {
     fn gradient(
         &self,
         kernel: &Kernel,
-        mut terms: Mat<f64>,
+        mut terms: Array2<f64>,
         noises: &[f64],
-        inverse: &Mat<f64>,
-        weights: &Col<f64>,
+        inverse: &Array2<f64>,
+        weights: &Array1<f64>,
     ) -> Vec<f64> {
-        let (count, width) = (weights.nrows(), self.width);
-        for (j, (column, inverse)) in terms.col_iter_mut().zip(inverse.col_iter()).enumerate() {
-            faer::zip!(column, inverse, weights)
-                .for_each(|faer::unzip!(term, inverse, weight)| *term *= 0.5 * (weight * weights[j] - inverse));
+        let (count, width) = (weights.len(), self.width);
+        for ((row, inverse), own) in terms.outer_iter_mut().zip(inverse.outer_iter()).zip(weights) {
+            Zip::from(row)
+                .and(inverse)
+                .and(weights)
+                .for_each(|term, inverse, weight| *term *= 0.5 * (weight * own - inverse));
         }
-        let by_noise = Col::from_fn(count, |j| 0.5 * (weights[j] * weights[j] - inverse[(j, j)]) * noises[j]);
-        let (total, signed, noise_steps) = (terms.sum(), &terms * self.signs, self.signs.transpose() * &by_noise);
+        let by_noise = Array1::from_shape_fn(count, |j| 0.5 * (weights[j] * weights[j] - inverse[(j, j)]) * noises[j]);
+        let (total, signed, noise_steps) = (terms.sum(), terms.dot(self.signs), by_noise.dot(self.signs));
+        let (once, twice) = (signed.sum_axis(Axis(0)), (signed * self.signs).sum_axis(Axis(0)));
         let mut gradient = vec![0.0; 3 * width + 2];
         for option in 0..width {
-            let (on_minus_off, agreeing_minus_differing): (f64, f64) =
-                (signed.col(option).sum(), signed.col(option).transpose() * self.signs.col(option));
+            let (on_minus_off, agreeing_minus_differing) = (once[option], twice[option]);
             let agreeing = 0.5 * (total + agreeing_minus_differing);
             let [off, mixed, on] = kernel.factors[option];
             let [by_off, by_mixed, by_on] = [

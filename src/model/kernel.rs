@@ -6,7 +6,7 @@
 
 use super::sweep::{LANES, sweep};
 use crate::space::Config;
-use faer::{ColRef, Mat};
+use ndarray::{Array2, aview1};
 use serde::{Deserialize, Serialize};
 
 /// Hyperparameters as unbounded numbers: logit r for each option, m for each, how much each raises the logarithm of
@@ -38,15 +38,15 @@ impl Parameters {
     }
 
     /// The noise variance of each configuration, from its row of [`signs`].
-    pub fn noises(&self, signs: &Mat<f64>) -> Vec<f64> {
-        let steps = signs * ColRef::from_slice(&self.0[2 * self.width()..][..self.width()]);
+    pub fn noises(&self, signs: &Array2<f64>) -> Vec<f64> {
+        let steps = signs.dot(&aview1(&self.0[2 * self.width()..][..self.width()]));
         steps.iter().map(|step| (self.0[3 * self.width() + 1] + step).exp()).collect()
     }
 }
 
 /// A row for each configuration: 1 where an option is on, and −1 where it is off.
-pub fn signs(configs: &[Config], width: usize) -> Mat<f64> {
-    Mat::from_fn(configs.len(), width, |row, option| if configs[row].has(option) { 1.0 } else { -1.0 })
+pub fn signs(configs: &[Config], width: usize) -> Array2<f64> {
+    Array2::from_shape_fn((configs.len(), width), |(row, option)| if configs[row].has(option) { 1.0 } else { -1.0 })
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,13 +90,16 @@ impl Kernel {
     }
 
     /// k between each of `rows` and each of `columns`.
-    pub fn matrix(&self, rows: &[Config], columns: &[Config]) -> Mat<f64> {
-        let mut matrix = Mat::zeros(rows.len().next_multiple_of(LANES), columns.len());
-        sweep(&self.factors, rows, &vec![self.parameters.amplitude(); rows.len()], columns, |start, column, block| {
-            matrix.col_as_slice_mut(column)[start..][..LANES].copy_from_slice(&block.0)
+    pub fn matrix(&self, rows: &[Config], columns: &[Config]) -> Array2<f64> {
+        let (mut entries, width) = (vec![0.0; rows.len() * columns.len()], columns.len());
+        sweep(&self.factors, columns, &vec![self.parameters.amplitude(); width], rows, |start, row, block| {
+            let rest_of_row = &mut entries[row * width..][start..width];
+            match rest_of_row.first_chunk_mut() {
+                Some(whole_block) => *whole_block = block.0,
+                None => rest_of_row.copy_from_slice(&block.0[..width - start]),
+            }
         });
-        matrix.truncate(rows.len(), columns.len());
-        matrix
+        Array2::from_shape_vec((rows.len(), width), entries).expect("there is an entry for each pair")
     }
 
     /// Σ_j weights_j k(points_j, x) for each x of `configs`.

@@ -7,7 +7,7 @@ use super::{Member, Model};
 use crate::random::stream;
 use crate::space::Config;
 use crate::stats::min_max;
-use faer::Col;
+use ndarray::Array1;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
@@ -75,7 +75,7 @@ impl Learner {
                 relevance: self.relevance,
                 points: &support[..tuned],
                 signs: &signs,
-                values: Col::from_fn(tuned, |i| scale.forward(values[i])),
+                values: Array1::from_shape_fn(tuned, |i| scale.forward(values[i])),
             };
             let top = evidence.summit(peak.take(), restarts);
             *peak = Some(top.at.clone());

@@ -1,12 +1,13 @@
 //! One Gaussian process: a scale, a kernel and the weights that fit the measurements.
 
-use super::evidence::{CONSTANT, factorise, with_constant};
+use super::cholesky::{Cholesky, squared_column_norms};
+use super::evidence::{CONSTANT, factorise};
 use super::kernel::Kernel;
 use super::scale::Scale;
+use super::vector::subtract_rows;
 use crate::space::Config;
-use faer::linalg::matmul::matmul;
-use faer::linalg::solvers::{Llt, Solve};
-use faer::{Accum, Col, ColRef, Mat, Par};
+use ndarray::linalg::general_mat_mul;
+use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
 /// A support larger than this is in random order, so this many of its points speak for all.
@@ -25,8 +26,8 @@ pub struct Member {
 
 impl Member {
     pub fn fit(share: f64, scale: Scale, kernel: Kernel, support: &[Config], values: &[f64]) -> Option<Member> {
-        let factor = factorise(kernel.matrix(support, support), &kernel.noises(support))?;
-        let alpha = factor.solve(Col::from_fn(values.len(), |i| scale.forward(values[i])));
+        let factor = factorise(&kernel.matrix(support, support), &kernel.noises(support))?;
+        let alpha = factor.solve(Array1::from_shape_fn(values.len(), |i| scale.forward(values[i])));
         let weights = alpha.iter().zip(support).map(|(alpha, config)| alpha * kernel.gain(config)).collect();
         Some(Member { share, scale, constant: CONSTANT * alpha.sum(), kernel, weights })
     }
@@ -46,7 +47,8 @@ impl Member {
         Posterior {
             member: self,
             support,
-            factor: factorise(self.kernel.matrix(support, support), &noises).expect("it factorised when it was fitted"),
+            factor: factorise(&self.kernel.matrix(support, support), &noises)
+                .expect("it factorised when it was fitted"),
         }
     }
 }
@@ -55,22 +57,20 @@ impl Member {
 pub struct Posterior<'a> {
     pub member: &'a Member,
     support: &'a [Config],
-    factor: Llt<f64>,
+    factor: Cholesky,
 }
 
 impl Posterior<'_> {
     /// A matrix whose Gram matrix is the covariance that the measurements explain.
-    fn explained(&self, configs: &[Config]) -> Mat<f64> {
-        let mut cross = with_constant(self.member.kernel.matrix(self.support, configs));
-        self.factor.L().solve_lower_triangular_in_place(&mut cross);
-        cross
+    fn explained(&self, configs: &[Config]) -> Array2<f64> {
+        self.factor.whiten(self.member.kernel.matrix(self.support, configs) + CONSTANT)
     }
 
-    fn variances_left(&self, configs: &[Config], explained: &Mat<f64>) -> Vec<f64> {
-        let left = |(config, column): (&Config, ColRef<f64>)| {
-            (self.member.kernel.variance(config) + CONSTANT - column.transpose() * column).max(1e-12)
+    fn variances_left(&self, configs: &[Config], explained: &Array2<f64>) -> Vec<f64> {
+        let left = |(config, explained): (&Config, f64)| {
+            (self.member.kernel.variance(config) + CONSTANT - explained).max(1e-12)
         };
-        configs.iter().zip(explained.col_iter()).map(left).collect()
+        configs.iter().zip(squared_column_norms(explained)).map(left).collect()
     }
 
     pub fn variances(&self, configs: &[Config]) -> Vec<f64> {
@@ -88,23 +88,20 @@ impl Posterior<'_> {
         let (kernel, total) = (&self.member.kernel, weights.iter().sum::<f64>());
         let prior: f64 =
             kernel.sums(configs, weights, configs).iter().zip(weights).map(|(sum, weight)| sum * weight).sum();
-        let mut explained =
-            Col::from_iter(kernel.sums(configs, weights, self.support).iter().map(|sum| sum + CONSTANT * total));
-        self.factor.L().solve_lower_triangular_in_place(explained.as_mat_mut());
-        (prior + CONSTANT * total * total - explained.squared_norm_l2()).max(0.0)
+        let explained =
+            self.factor.whiten_vector(Array1::from(kernel.sums(configs, weights, self.support)) + CONSTANT * total);
+        (prior + CONSTANT * total * total - explained.dot(&explained)).max(0.0)
     }
 
     /// For each of the last points of the support, its prediction without its own value, and that value.
     /// Their entries on the diagonal of K⁻¹ need only the last block of the factor.
     pub fn leave_one_out(&self, values: &[f64]) -> Vec<(f64, f64)> {
         let (alphas, scale) = (self.member.alphas(self.support), self.member.scale);
-        let (count, first) = (values.len().min(MOST_LEFT_OUT), values.len().saturating_sub(MOST_LEFT_OUT));
-        let mut inverse = Mat::<f64>::identity(count, count);
-        self.factor.L().submatrix(first, first, count, count).solve_lower_triangular_in_place(&mut inverse);
-        let without = |(column, i): (ColRef<f64>, usize)| {
-            (scale.backward(scale.forward(values[i]) - alphas[i] / column.squared_norm_l2()), values[i])
+        let first = values.len().saturating_sub(MOST_LEFT_OUT);
+        let without = |(precision, i): (f64, usize)| {
+            (scale.backward(scale.forward(values[i]) - alphas[i] / precision), values[i])
         };
-        inverse.col_iter().zip(first..).map(without).collect()
+        self.factor.inverse_diagonal_from(first).into_iter().zip(first..).map(without).collect()
     }
 }
 
@@ -112,7 +109,7 @@ impl Posterior<'_> {
 pub struct Uncertainty<'a> {
     posterior: &'a Posterior<'a>,
     configs: &'a [Config],
-    explained: Mat<f64>,
+    explained: Array2<f64>,
 }
 
 impl Uncertainty<'_> {
@@ -120,11 +117,18 @@ impl Uncertainty<'_> {
         self.posterior.variances_left(self.configs, &self.explained)
     }
 
-    /// The covariance of each of `rows` with each of these configurations.
-    pub fn covariance(&self, rows: &[Config]) -> Mat<f64> {
-        let mut covariance = with_constant(self.posterior.member.kernel.matrix(rows, self.configs));
-        let explained = self.posterior.explained(rows);
-        matmul(&mut covariance, Accum::Add, explained.transpose(), &self.explained, -1.0, Par::Seq);
+    /// The covariance of these configurations with the one at `index` among them.
+    pub fn covariance_with(&self, index: usize) -> Array1<f64> {
+        let prior = self.posterior.member.kernel.matrix(self.configs, &self.configs[index..=index]);
+        let mut covariance = prior.remove_axis(ndarray::Axis(1)) + CONSTANT;
+        subtract_rows(covariance.view_mut(), self.explained.column(index), self.explained.view(), 1.0);
+        covariance
+    }
+
+    /// The covariance of each of these configurations with each of `columns`.
+    pub fn covariance(&self, columns: &[Config]) -> Array2<f64> {
+        let mut covariance = self.posterior.member.kernel.matrix(self.configs, columns) + CONSTANT;
+        general_mat_mul(-1.0, &self.explained.t(), &self.posterior.explained(columns), 1.0, &mut covariance);
         covariance
     }
 }

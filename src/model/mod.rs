@@ -1,5 +1,6 @@
 //! The learner and what is read from its models. Nothing here touches a file or a process.
 
+mod cholesky;
 mod design;
 pub mod effects;
 mod evidence;
@@ -10,6 +11,7 @@ mod scale;
 pub mod spectrum;
 pub mod steps;
 mod sweep;
+mod vector;
 pub mod walsh;
 
 pub use learner::{Effort, Learner};

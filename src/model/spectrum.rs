@@ -3,11 +3,12 @@
 //! The model is a sum over measurements of products over options, so the squared weight of all coefficients that
 //! share a prefix has a closed form, and the search needs neither enumeration nor more measurements.
 
+use super::vector::dot;
 use super::{Member, Model};
 use crate::space::Config;
 use crate::stats::min_by_score;
-use faer::{Col, Mat};
 use itertools::Itertools;
+use ndarray::{Array1, Array2};
 use std::collections::BinaryHeap;
 
 /// The coefficient of the character that is −1 for each of `options` that is on.
@@ -68,12 +69,12 @@ impl Member {
         order.sort_by(|&a, &b| parameters.relevance(b).total_cmp(&parameters.relevance(a)));
         let unsearched = order.split_off(depth.min(order.len()));
         // `tails[level]` pairs the measurements over the options from that level on.
-        let mut tails = vec![Mat::full(points.len(), points.len(), 1.0)];
+        let mut tails = vec![Array2::<f64>::ones((points.len(), points.len()))];
         for &option in order.iter().rev() {
             let own: Vec<[f64; 2]> = points.iter().map(|point| self.parts(option, point)).collect();
             tails.insert(
                 0,
-                Mat::from_fn(own.len(), own.len(), |i, j| {
+                Array2::from_shape_fn((own.len(), own.len()), |(i, j)| {
                     tails[0][(i, j)] * (own[i][0] * own[j][0] + own[i][1] * own[j][1])
                 }),
             );
@@ -81,7 +82,7 @@ impl Member {
         let alphas = self.alphas(points);
         let whole =
             |j: usize| unsearched.iter().fold(alphas[j], |head, &option| head * self.parts(option, &points[j])[0]);
-        let mut heads = vec![Col::from_fn(points.len(), whole)];
+        let mut heads = vec![Array1::from_shape_fn(points.len(), whole)];
         let mut open = BinaryHeap::from([(0, 0, Vec::new(), 0)]);
         let mut found = Vec::new();
         for _ in 0..EFFORT * count {
@@ -91,8 +92,10 @@ impl Member {
                 continue;
             };
             for (side, set) in [set.clone(), [set, vec![option]].concat()].into_iter().enumerate() {
-                let longer = Col::from_fn(points.len(), |j| heads[head][j] * self.parts(option, &points[j])[side]);
-                let weight: f64 = longer.transpose() * (&tails[level + 1] * &longer);
+                let longer =
+                    Array1::from_shape_fn(points.len(), |j| heads[head][j] * self.parts(option, &points[j])[side]);
+                let weight: f64 =
+                    tails[level + 1].outer_iter().zip(&longer).map(|(row, own)| own * dot(row, longer.view())).sum();
                 // The bits of non-negative floats are ordered as the floats are.
                 open.push((weight.abs().to_bits(), level + 1, set, heads.len()));
                 heads.push(longer);
