@@ -8,10 +8,10 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use num_bigint::BigUint;
 use num_traits::ToPrimitive;
-use petgraph::unionfind::UnionFind;
 use rand::{Rng, RngExt};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use union_find::{QuickUnionUf, UnionByRank, UnionFind};
 
 /// The valid configurations, given by rules or as a list.
 #[derive(Clone, Debug)]
@@ -58,7 +58,7 @@ impl Domain {
             rule.variables().into_iter().unique().for_each(|&option| mentions[option].push(index));
         }
         let (forced, open) = propagate(&rules, &mentions);
-        let mut linked = UnionFind::new(width);
+        let mut linked = QuickUnionUf::<UnionByRank>::new(width);
         let mut loose: Vec<bool> = forced.iter().map(Option::is_none).collect();
         for rule in &open {
             for (&a, &b) in rule.variables().into_iter().circular_tuple_windows() {
