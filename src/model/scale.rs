@@ -3,6 +3,10 @@
 use crate::stats::{mean, standard_deviation};
 use serde::{Deserialize, Serialize};
 
+// Equal values have no deviation; any tiny unit then gives the constant. These stay clear of rounding and underflow.
+const MIN_RELATIVE_UNIT: f64 = 1e-12;
+const MIN_UNIT: f64 = 1e-150;
+
 /// A power of the values (0 stands for the logarithm), then standardised.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Scale {
@@ -13,11 +17,11 @@ pub struct Scale {
 
 impl Scale {
     pub fn fit(power: f64, values: &[f64]) -> Scale {
-        let bare = Scale { power, centre: 0.0, unit: 1.0 };
-        let raised: Vec<f64> = values.iter().map(|&value| bare.forward(value)).collect();
+        let unstandardised = Scale { power, centre: 0.0, unit: 1.0 };
+        let raised: Vec<f64> = values.iter().map(|&value| unstandardised.forward(value)).collect();
         let centre = mean(raised.iter().copied());
-        // Equal values have no deviation; any tiny unit then gives the constant.
-        Scale { power, centre, unit: standard_deviation(&raised).max(centre.abs() * 1e-12).max(1e-150) }
+        let min_unit = (centre.abs() * MIN_RELATIVE_UNIT).max(MIN_UNIT);
+        Scale { power, centre, unit: standard_deviation(&raised).max(min_unit) }
     }
 
     pub fn forward(&self, value: f64) -> f64 {
@@ -25,8 +29,8 @@ impl Scale {
         (raised - self.centre) / self.unit
     }
 
-    pub fn backward(&self, standard: f64) -> f64 {
-        let raised = standard * self.unit + self.centre;
+    pub fn backward(&self, standardised: f64) -> f64 {
+        let raised = standardised * self.unit + self.centre;
         match self.power {
             0.0 => raised.exp(),
             1.0 => raised,
@@ -36,7 +40,7 @@ impl Scale {
     }
 
     /// The derivative of `forward`.
-    pub fn slope(&self, value: f64) -> f64 {
+    pub fn derivative(&self, value: f64) -> f64 {
         value.powf(self.power - 1.0) / self.unit
     }
 }

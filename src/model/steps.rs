@@ -5,9 +5,10 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use std::collections::HashSet;
 
-/// A step stands for its option if it can be taken from one in `COMMON` of `STARTS` configurations.
-const STARTS: usize = 32;
-const COMMON: usize = 8;
+/// The configurations from which a step is tried. More judge it better, and each checks the rules once more.
+const MAX_STARTS: usize = 32;
+/// A step stands for its option if one in this many starts allow it. A rarer one would be an average of odd contexts.
+const COMMON_ONE_IN: usize = 8;
 
 /// The smallest valid step that turns an option on. Rules may make other options move with it.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,7 +39,7 @@ fn corners(toggles: &[Toggle]) -> Vec<Vec<Literal>> {
 }
 
 impl Steps<'_> {
-    /// Whether the survey holds every valid configuration.
+    /// Whether the contexts are every valid configuration.
     pub fn is_complete(&self) -> bool {
         self.contexts.len() as f64 >= self.domain.count()
     }
@@ -54,10 +55,11 @@ impl Steps<'_> {
     /// Each set of valid configurations that the toggles join, with its corners in binary order.
     pub fn cubes(&self, toggles: &[Toggle]) -> impl Iterator<Item = Vec<Config>> + use<'_> {
         let corners = corners(toggles);
-        // A complete survey meets each cube once at its lowest corner; a sample meets each equally often at any.
-        let entrances = if self.is_complete() { 1 } else { corners.len() };
+        // All configurations meet each cube once at its lowest corner; a sample meets each equally often at any.
+        let entry_corners = if self.is_complete() { 1 } else { corners.len() };
         self.contexts.iter().filter_map(move |config| {
-            corners[..entrances].iter().any(|corner| config.meets(corner)).then(|| self.cube(config, &corners))?
+            let is_entry = corners[..entry_corners].iter().any(|corner| config.meets(corner));
+            if is_entry { self.cube(config, &corners) } else { None }
         })
     }
 
@@ -68,47 +70,57 @@ impl Steps<'_> {
     }
 
     fn starts(&self, literals: &[Literal]) -> Vec<&Config> {
-        self.contexts.iter().filter(|config| config.meets(literals)).take(STARTS).collect()
+        self.contexts.iter().filter(|config| config.meets(literals)).take(MAX_STARTS).collect()
     }
 
-    /// The option alone if that is common, else with one partner, else along the shortest step in the survey.
+    /// The option alone if that is common, else with one partner, else along the shortest step between two contexts.
     fn toggle(&self, option: usize) -> Option<Toggle> {
         let with = |others: &[Literal]| Toggle { option, after: [&[(option, true)], others].concat() };
         if self.is_common(&[with(&[])]) {
             return Some(with(&[]));
         }
         let ends = self.starts(&[(option, true)]);
+        match self.partner(option, &ends) {
+            Some(partner) => Some(with(&[partner])),
+            None => Some(with(&self.fewest_other_changes(option, &ends)?)),
+        }
+    }
+
+    /// One other change with which the option can often be turned off from `ends`, as it is before that.
+    fn partner(&self, option: usize, ends: &[&Config]) -> Option<Literal> {
         let works = |&(other, on): &Literal| {
-            is_often(&ends, |end| end.has(other) == on && self.step(end, &[(option, false), (other, !on)]).is_some())
+            is_often(ends, |end| end.has(other) == on && self.step(end, &[(option, false), (other, !on)]).is_some())
         };
         // Partners that the defaults have come first, so that the values of a choice are compared with the default one.
         let partners = (0..self.domain.width()).filter(|&other| other != option).cartesian_product([false, true]);
-        let mut partners = partners.sorted_by_key(|&(other, on)| (self.defaults.has(other) == on, on));
-        partners.find(works).map(|partner| with(&[partner])).or_else(|| {
-            let steps = ends.iter().cartesian_product(self.contexts.iter().filter(|config| !config.has(option)));
-            let (after, before) =
-                steps.min_by_key(|(after, before)| (after.distance(before), before.distance(self.defaults)))?;
-            let others =
-                (0..self.domain.width()).filter(|&other| other != option && after.has(other) != before.has(other));
-            Some(with(&others.map(|other| (other, after.has(other))).collect_vec()))
-        })
+        partners.sorted_by_key(|&(other, on)| (self.defaults.has(other) == on, on)).find(works)
+    }
+
+    /// What else changes on the shortest step from a context without the option to one of `ends`.
+    fn fewest_other_changes(&self, option: usize, ends: &[&Config]) -> Option<Vec<Literal>> {
+        let steps = ends.iter().cartesian_product(self.contexts.iter().filter(|config| !config.has(option)));
+        let (after, before) =
+            steps.min_by_key(|(after, before)| (after.distance(before), before.distance(self.defaults)))?;
+        let others = (0..self.domain.width()).filter(|&other| other != option && after.has(other) != before.has(other));
+        Some(others.map(|other| (other, after.has(other))).collect())
     }
 
     /// One toggle for each option that has one, without those that only repeat or undo another.
     pub fn toggles(&self) -> Vec<Toggle> {
         let found: Vec<Toggle> =
             (0..self.domain.width()).into_par_iter().filter_map(|option| self.toggle(option)).collect();
+        // The default value of a choice is what the toggles of its other values turn off.
         let is_baseline = |toggle: &Toggle| {
-            self.defaults.has(toggle.option)
-                && found
-                    .iter()
-                    .any(|other| !self.defaults.has(other.option) && other.after.contains(&(toggle.option, false)))
+            let replaces =
+                |other: &Toggle| !self.defaults.has(other.option) && other.after.contains(&(toggle.option, false));
+            self.defaults.has(toggle.option) && found.iter().any(replaces)
         };
-        let footprint = |toggle: &&Toggle| toggle.after.iter().map(|(option, _)| *option).sorted().collect_vec();
-        found.iter().filter(|toggle| !is_baseline(toggle)).unique_by(footprint).cloned().collect()
+        let moved_options = |toggle: &&Toggle| toggle.after.iter().map(|(option, _)| *option).sorted().collect_vec();
+        found.iter().filter(|toggle| !is_baseline(toggle)).unique_by(moved_options).cloned().collect()
     }
 }
 
 fn is_often(starts: &[&Config], holds: impl Fn(&Config) -> bool) -> bool {
-    !starts.is_empty() && starts.iter().filter(|start| holds(start)).nth((starts.len() - 1) / COMMON).is_some()
+    let needed = starts.len().div_ceil(COMMON_ONE_IN).max(1);
+    starts.iter().filter(|start| holds(start)).take(needed).count() == needed
 }

@@ -10,6 +10,11 @@ const PARTIAL_SUMS: usize = 32;
 /// Subtracts each of `rows` times its weight from `target`, and then scales it. Rows must be contiguous.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
 pub fn subtract_rows(target: ArrayViewMut1<f64>, weights: ArrayView1<f64>, rows: ArrayView2<f64>, scale: f64) {
+    subtract_rows_inlined(target, weights, rows, scale);
+}
+
+#[inline(always)]
+fn subtract_rows_inlined(target: ArrayViewMut1<f64>, weights: ArrayView1<f64>, rows: ArrayView2<f64>, scale: f64) {
     let target = target.into_slice().expect("rows are contiguous");
     for (row, weight) in rows.outer_iter().zip(weights) {
         let row = row.to_slice().expect("rows are contiguous");
@@ -21,6 +26,11 @@ pub fn subtract_rows(target: ArrayViewMut1<f64>, weights: ArrayView1<f64>, rows:
 /// The dot product of contiguous vectors.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
 pub fn dot(a: ArrayView1<f64>, b: ArrayView1<f64>) -> f64 {
+    dot_inlined(a, b)
+}
+
+#[inline(always)]
+fn dot_inlined(a: ArrayView1<f64>, b: ArrayView1<f64>) -> f64 {
     let (a_blocks, a_rest) = a.to_slice().expect("the vector is contiguous").as_chunks::<PARTIAL_SUMS>();
     let (b_blocks, b_rest) = b.to_slice().expect("the vector is contiguous").as_chunks::<PARTIAL_SUMS>();
     let mut sums = [0.0; PARTIAL_SUMS];

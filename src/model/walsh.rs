@@ -9,7 +9,12 @@ use serde::{Deserialize, Serialize};
 
 /// A dense transform of this many options takes 1 GB.
 pub const MAX_DENSE_OPTIONS: usize = 28;
+/// Past that width each set of options takes its own pass over the samples, and this bounds the wait.
 const MAX_SETS: f64 = 2e6;
+/// A table this long fits in the first-level cache, and is not worth another thread.
+const MAX_SERIAL_LENGTH: usize = 1 << 12;
+/// Fewer predictions than this are not worth another thread.
+const MIN_PREDICTION_CHUNK: usize = 256;
 
 /// A sum of characters, mapped from [−1, 1] to `range` and clipped to `limits`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,23 +27,20 @@ pub struct Series {
 impl Series {
     /// The largest coefficients but for the constant, in the metric's unit.
     pub fn largest(&self, count: usize) -> Vec<Coefficient> {
-        let terms = self
-            .terms
-            .iter()
-            .filter(|term| !term.options.is_empty())
-            .k_largest_by(count, |a, b| a.value.abs().total_cmp(&b.value.abs()));
-        terms
-            .map(|term| Coefficient { value: term.value * (self.range.1 - self.range.0) / 2.0, ..term.clone() })
-            .collect()
+        let varying = self.terms.iter().filter(|term| !term.options.is_empty());
+        let largest = varying.k_largest_by(count, |a, b| a.value.abs().total_cmp(&b.value.abs()));
+        let half_range = (self.range.1 - self.range.0) / 2.0;
+        largest.map(|term| Coefficient { value: term.value * half_range, ..term.clone() }).collect()
     }
 
     pub fn predict(&self, configs: &[Config]) -> Vec<f64> {
         let (low, high) = self.range;
-        let one = |config: &Config| {
+        let predict_one = |config: &Config| {
             let sum: f64 = self.terms.iter().map(|term| term.value * character(&term.options, config)).sum();
-            (low + (sum + 1.0) / 2.0 * (high - low)).max(self.limits.0).min(self.limits.1)
+            let value = low + (sum + 1.0) / 2.0 * (high - low);
+            value.max(self.limits.0).min(self.limits.1)
         };
-        configs.par_iter().with_min_len(256).map(one).collect()
+        configs.par_iter().with_min_len(MIN_PREDICTION_CHUNK).map(predict_one).collect()
     }
 }
 
@@ -52,14 +54,14 @@ pub fn check_size(width: usize, max_degree: Option<usize>) -> Result<()> {
         None if width > MAX_DENSE_OPTIONS => refuse!(
             "all 2^{width} coefficients do not fit in memory (the limit is {MAX_DENSE_OPTIONS} options); pass --max-degree 2"
         ),
-        Some(degree) if width > MAX_DENSE_OPTIONS && sets(width, degree) > MAX_SETS => {
+        Some(degree) if width > MAX_DENSE_OPTIONS && count_sets(width, degree) > MAX_SETS => {
             refuse!("--max-degree {degree} leaves more than {MAX_SETS} coefficients of {width} options; lower it")
         }
         _ => Ok(()),
     }
 }
 
-fn sets(width: usize, degree: usize) -> f64 {
+fn count_sets(width: usize, degree: usize) -> f64 {
     (0..=degree.min(width)).map(|size| statrs::function::factorial::binomial(width as u64, size as u64)).sum()
 }
 
@@ -71,37 +73,48 @@ pub fn large_means(
     max_degree: Option<usize>,
 ) -> Vec<Coefficient> {
     let degree = max_degree.unwrap_or(width).min(width);
-    let count = samples.len() as f64;
     if width > MAX_DENSE_OPTIONS {
-        let sets = (0..=degree).flat_map(|size| (0..width).combinations(size)).collect_vec();
-        let mean = |options: Vec<usize>| Coefficient {
-            value: samples.iter().map(|(config, value)| value * character(&options, config)).sum::<f64>() / count,
-            options,
-        };
-        return sets.into_par_iter().map(mean).filter(|term| term.value.abs() >= threshold).collect();
+        large_means_one_by_one(width, samples, threshold, degree)
+    } else {
+        large_means_by_transform(width, samples, threshold, degree)
     }
+}
+
+fn large_means_one_by_one(width: usize, samples: &[(Config, f64)], threshold: f64, degree: usize) -> Vec<Coefficient> {
+    let sets = (0..=degree).flat_map(|size| (0..width).combinations(size)).collect_vec();
+    let mean = |options: Vec<usize>| {
+        let sum: f64 = samples.iter().map(|(config, value)| value * character(&options, config)).sum();
+        Coefficient { value: sum / samples.len() as f64, options }
+    };
+    sets.into_par_iter().map(mean).filter(|term| term.value.abs() >= threshold).collect()
+}
+
+fn large_means_by_transform(
+    width: usize,
+    samples: &[(Config, f64)],
+    threshold: f64,
+    degree: usize,
+) -> Vec<Coefficient> {
     let mut table = vec![0.0_f32; 1 << width];
     for (config, value) in samples {
-        table[config.ones().map(|option| 1 << option).sum::<usize>()] += (value / count) as f32;
+        let index: usize = config.ones().map(|option| 1 << option).sum();
+        table[index] += (value / samples.len() as f64) as f32;
     }
     transform(&mut table);
-    let large = table
-        .par_iter()
-        .enumerate()
-        .filter(|(set, value)| value.abs() >= threshold as f32 && set.count_ones() as usize <= degree);
-    large
-        .map(|(set, &value)| Coefficient {
-            options: (0..width).filter(|option| set >> option & 1 == 1).collect(),
-            value: value.into(),
-        })
-        .collect()
+    let is_wanted =
+        |&(set, value): &(usize, &f32)| value.abs() >= threshold as f32 && set.count_ones() as usize <= degree;
+    let coefficient = |(set, &value): (usize, &f32)| Coefficient {
+        options: (0..width).filter(|option| set >> option & 1 == 1).collect(),
+        value: value.into(),
+    };
+    table.par_iter().enumerate().filter(is_wanted).map(coefficient).collect()
 }
 
 /// The fast Walsh–Hadamard transform, in place. Recursing keeps the small stages inside the cache.
 pub fn transform(table: &mut [f32]) {
     let butterfly =
         |low: &mut [f32], high: &mut [f32]| low.iter_mut().zip(high).for_each(|(a, b)| (*a, *b) = (*a + *b, *a - *b));
-    if table.len() > 1 << 12 {
+    if table.len() > MAX_SERIAL_LENGTH {
         let (low, high) = table.split_at_mut(table.len() / 2);
         rayon::join(|| transform(low), || transform(high));
         return butterfly(low, high);

@@ -2,7 +2,7 @@
 
 use crate::space::Config;
 
-/// Points whose covariances with a configuration are worked out side by side.
+/// Points whose covariances with a configuration are worked out side by side. More would not fit in the registers.
 pub const LANES: usize = 16;
 
 #[derive(Clone, Copy)]
@@ -24,13 +24,13 @@ impl Lanes {
 fn tabulate(table: &mut [Lanes; 16], factors: &[[f64; 3]; 4], bits: [u8; LANES]) {
     table[0] = ONES;
     for (bit, &[off, mixed, on]) in factors.iter().enumerate() {
-        let (mut clear, mut set) = (ONES, ONES);
+        let (mut when_off, mut when_on) = (ONES, ONES);
         for (lane, bits) in bits.iter().enumerate() {
-            (clear.0[lane], set.0[lane]) = if bits >> bit & 1 == 1 { (mixed, on) } else { (off, mixed) };
+            (when_off.0[lane], when_on.0[lane]) = if bits >> bit & 1 == 1 { (mixed, on) } else { (off, mixed) };
         }
         for lower in 0..1 << bit {
-            table[lower | 1 << bit] = table[lower].times(&set);
-            table[lower] = table[lower].times(&clear);
+            table[lower | 1 << bit] = table[lower].times(&when_on);
+            table[lower] = table[lower].times(&when_off);
         }
     }
 }
@@ -38,28 +38,41 @@ fn tabulate(table: &mut [Lanes; 16], factors: &[[f64; 3]; 4], bits: [u8; LANES])
 /// For each block of `points` and each of `configs`, calls `visit` with the block's start, the configuration's index,
 /// and each point's weight times the product of all options' factors. `factors` must fill whole bytes.
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-pub fn sweep<V: FnMut(usize, usize, Lanes)>(
+pub fn for_each_product<V: FnMut(usize, usize, Lanes)>(
     factors: &[[f64; 3]],
     points: &[Config],
     weights: &[f64],
     configs: &[Config],
-    mut visit: V,
+    visit: V,
+) {
+    for_each_product_inlined(factors, points, weights, configs, visit);
+}
+
+/// Compiled for the vector instructions of whatever calls it.
+#[inline(always)]
+fn for_each_product_inlined(
+    factors: &[[f64; 3]],
+    points: &[Config],
+    weights: &[f64],
+    configs: &[Config],
+    mut visit: impl FnMut(usize, usize, Lanes),
 ) {
     let mut tables = vec![[ONES; 16]; factors.len() / 4];
-    for (number, (block, weights)) in points.chunks(LANES).zip(weights.chunks(LANES)).enumerate() {
+    for (block_index, (block, weights)) in points.chunks(LANES).zip(weights.chunks(LANES)).enumerate() {
         for (nibble, (table, factors)) in tables.iter_mut().zip(factors.as_chunks().0).enumerate() {
             let mut bits = [0; LANES];
             bits.iter_mut().zip(block).for_each(|(bits, point)| *bits = point.bytes()[nibble / 2] >> (nibble % 2 * 4));
             tabulate(table, factors, bits);
         }
-        let mut start = Lanes([0.0; LANES]);
-        start.0[..weights.len()].copy_from_slice(weights);
+        let mut padded_weights = Lanes([0.0; LANES]);
+        padded_weights.0[..weights.len()].copy_from_slice(weights);
         for (index, config) in configs.iter().enumerate() {
-            let mut product = start;
+            let mut product = padded_weights;
             for ([low, high], byte) in tables.as_chunks().0.iter().zip(config.bytes()) {
-                product = product.times(&low[usize::from(byte & 15)].times(&high[usize::from(byte >> 4)]));
+                let of_byte = low[usize::from(byte & 15)].times(&high[usize::from(byte >> 4)]);
+                product = product.times(&of_byte);
             }
-            visit(number * LANES, index, product);
+            visit(block_index * LANES, index, product);
         }
     }
 }
