@@ -1,14 +1,13 @@
 //! Named features and their rules, reduced to the options that really vary.
 
-use super::{Config, Domain, Formula, Space};
+use super::{Config, Domain, Formula, Named, Rule, Space, parse_rule};
 use crate::error::{Result, refuse, unknown};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
 
 pub const MAX_FEATURES: usize = 10_000;
-/// The rules of a contradiction that are sought and shown.
-const MOST_CLASHING: usize = 12;
+/// The rules of a contradiction that are sought and shown. Each takes a binary search over compiled diagrams.
+const MAX_CONFLICTING_RULES: usize = 12;
 
 /// A feature, before the rules have been looked at.
 #[derive(Clone, Debug, Default)]
@@ -20,13 +19,6 @@ pub struct Feature {
     pub varied: bool,
     pub always: bool,
     pub default: bool,
-}
-
-/// A rule, with the words in which the user gave it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Rule {
-    pub text: String,
-    pub formula: Formula<String>,
 }
 
 /// What a [`Space`] is made from.
@@ -45,7 +37,7 @@ impl Definition {
 
     /// Adds a rule such as `simd -> std`.
     pub fn rule(mut self, text: &str) -> Result<Self> {
-        self.rules.push(Rule { text: text.to_owned(), formula: super::parse_rule(text)? });
+        self.rules.push(Rule { text: text.to_owned(), formula: parse_rule(text)? });
         Ok(self)
     }
 
@@ -78,15 +70,15 @@ impl Definition {
             rules.iter().map(|rule| rule.formula.substitute(&|name| Formula::On(index[name.as_str()]))).collect();
         let whole = Domain::ruled(width, numbered.clone())?;
         if whole.is_empty() {
-            let clashing = contradiction(width, &numbered)?;
-            let more = (clashing.len() == MOST_CLASHING).then_some("and perhaps others");
-            let texts = clashing.into_iter().map(|rule| rules[rule].text.as_str()).chain(more);
+            let conflicting = contradiction(width, &numbered)?;
+            let more = (conflicting.len() == MAX_CONFLICTING_RULES).then_some("and perhaps others");
+            let texts = conflicting.into_iter().map(|rule| rules[rule].text.as_str()).chain(more);
             refuse!(
                 "no configuration is valid, because these rules contradict each other:\n  {}",
                 texts.format("\n  ")
             );
         }
-        let wanted = reach(&implies, self.features.iter().positions(|feature| feature.default));
+        let wanted = implied_features(&implies, self.features.iter().positions(|feature| feature.default));
         let defaults = Config::from_fn(width, |feature| wanted.contains(&feature));
         let mut space = self.reduce(&whole, &numbered, &implies, &defaults)?;
         space.rules = rules;
@@ -124,7 +116,7 @@ impl Definition {
         let mut sources = vec![Vec::new(); implies.len()];
         let chosen = |feature: &Feature| feature.varied || feature.always;
         for source in self.features.iter().positions(chosen) {
-            reach(implies, [source])
+            implied_features(implies, [source])
                 .into_iter()
                 .filter(|&other| !chosen(&self.features[other]))
                 .for_each(|other| sources[other].push(source));
@@ -135,59 +127,52 @@ impl Definition {
     /// Drops what cannot vary, and makes one option of features that always agree.
     fn reduce(&self, whole: &Domain, rules: &[Formula], implies: &[Vec<usize>], defaults: &Config) -> Result<Space> {
         let signatures = whole.signatures();
-        let mut alike: HashMap<u64, Vec<usize>> = HashMap::new();
-        let mut leaders: Vec<usize> = Vec::new();
-        let mut meanings = vec![Formula::constant(false); self.features.len()];
+        let mut by_signature: HashMap<u64, Vec<usize>> = HashMap::new();
+        let mut first_features: Vec<usize> = Vec::new();
+        let mut conditions = vec![Formula::constant(false); self.features.len()];
         let mut options: Vec<Vec<String>> = Vec::new();
         for (index, feature) in self.features.iter().enumerate().filter(|(_, f)| f.varied || f.always) {
             // Signatures only suggest; the diagram decides.
             let signature = signatures[index];
             if signature <= 1 && !whole.allows(&[(index, signature == 0)]) {
-                meanings[index] = Formula::constant(signature == 1);
+                conditions[index] = Formula::constant(signature == 1);
                 continue;
             }
-            let peers = alike.entry(signature).or_default();
-            let agrees =
-                |&option: &usize| [true, false].iter().all(|&on| !whole.allows(&[(index, on), (leaders[option], !on)]));
-            let option = peers.iter().copied().find(agrees).unwrap_or(options.len());
+            let same_signature = by_signature.entry(signature).or_default();
+            let agrees = |&option: &usize| {
+                [true, false].iter().all(|&on| !whole.allows(&[(index, on), (first_features[option], !on)]))
+            };
+            let option = same_signature.iter().copied().find(agrees).unwrap_or(options.len());
             if option == options.len() {
-                peers.push(option);
-                leaders.push(index);
+                same_signature.push(option);
+                first_features.push(index);
                 options.push(Vec::new());
             }
             options[option].push(feature.name.clone());
-            meanings[index] = Formula::On(option);
+            conditions[index] = Formula::On(option);
         }
         for (index, sources) in self.sources(implies).into_iter().enumerate().filter(|(_, sources)| !sources.is_empty())
         {
-            meanings[index] = Formula::Any(Formula::each(sources)).substitute(&|&source| meanings[source].clone());
+            conditions[index] = Formula::Any(Formula::each(sources)).substitute(&|&source| conditions[source].clone());
         }
-        let rules = rules.iter().map(|rule| rule.substitute(&|&feature| meanings[feature].clone()));
+        let rules = rules.iter().map(|rule| rule.substitute(&|&feature| conditions[feature].clone()));
         let rules: Vec<Formula> = rules.filter(|rule| rule.as_constant().is_none()).collect();
         let domain = Domain::ruled(options.len(), rules.clone())?;
-        let wanted = Config::from_fn(options.len(), |option| defaults.has(leaders[option]));
-        let has_defaults = domain.contains(&wanted) && defaults.ones().all(|feature| meanings[feature].holds(&wanted));
-        let features = self.features.iter().zip(meanings).map(|(feature, on)| super::Named {
+        let wanted = Config::from_fn(options.len(), |option| defaults.has(first_features[option]));
+        let has_defaults =
+            domain.contains(&wanted) && defaults.ones().all(|feature| conditions[feature].holds(&wanted));
+        let features = self.features.iter().zip(conditions).map(|(feature, on)| Named {
             name: feature.name.clone(),
             on,
             implies: feature.implies.clone(),
         });
-        Ok(Space {
-            defaults: domain.nearest(&wanted).expect("the domain is not empty"),
-            has_defaults,
-            options,
-            features: features.collect(),
-            rules: vec![],
-            columns: vec![],
-            shape: super::Shape::Rules(rules),
-            domain,
-            places: Default::default(),
-        })
+        let defaults = domain.nearest(&wanted).expect("the domain is not empty");
+        Ok(Space::from_rules(options, features.collect(), rules, domain, defaults, has_defaults))
     }
 }
 
 /// The features that `start` turns on, itself included.
-fn reach(implies: &[Vec<usize>], start: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+fn implied_features(implies: &[Vec<usize>], start: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
     let (mut reached, mut stack) = (BTreeSet::new(), Vec::from_iter(start));
     while let Some(feature) = stack.pop() {
         if reached.insert(feature) {
@@ -209,7 +194,7 @@ fn contradiction(width: usize, rules: &[Formula]) -> Result<Vec<usize>> {
             let tried = rules[..middle].iter().chain(needed.iter().map(|&rule| &rules[rule]));
             if Domain::ruled(width, tried.cloned().collect())?.is_empty() { high = middle } else { low = middle + 1 }
         }
-        if low == 0 || needed.len() == MOST_CLASHING {
+        if low == 0 || needed.len() == MAX_CONFLICTING_RULES {
             return Ok(needed.into_iter().rev().collect());
         }
         candidates = low - 1;

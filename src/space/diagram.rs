@@ -1,14 +1,15 @@
 //! A binary decision diagram over options that share rules: counting, unranking and searching.
 
-use super::order::{candidate_orders, places};
+use super::order::{candidate_orders, positions};
 use super::{Config, Formula};
 use crate::error::{Result, refuse};
 use biodivine_lib_bdd::{Bdd, BddPointer, BddVariable, BddVariableSet, op_function};
 use itertools::Itertools;
 use num_bigint::BigUint;
 
-/// Every order is tried under a small limit before any gets a large one.
+/// Every order is tried under a small limit before any gets a large one, which bounds the wait for a refusal.
 const NODE_LIMITS: [usize; 2] = [20_000, 400_000];
+/// The modulus of signatures: large enough that different options hardly ever share one.
 pub const PRIME: u64 = (1 << 61) - 1;
 
 #[derive(Clone, Debug)]
@@ -29,11 +30,12 @@ impl Diagram {
         let orders = candidate_orders(options.len(), &scopes);
         let variables = BddVariableSet::new_anonymous(options.len() as u16);
         for (limit, order) in NODE_LIMITS.into_iter().cartesian_product(&orders) {
-            let place = places(order);
-            let builder = Builder { variables: &variables, level: &|option| place[local(option)], limit };
-            let by_depth = rules.iter().zip(&scopes).sorted_by_key(|(_, scope)| scope.iter().map(|&v| place[v]).max());
+            let position = positions(order);
+            let builder = Builder { variables: &variables, level: &|option| position[local(option)], limit };
+            let by_depth =
+                rules.iter().zip(&scopes).sorted_by_key(|(_, scope)| scope.iter().map(|&v| position[v]).max());
             if let Some(bdd) = builder.join(&by_depth.map(|(rule, _)| rule).collect_vec(), true) {
-                return Ok(Diagram::count(order.iter().map(|&variable| options[variable]).collect(), bdd));
+                return Ok(Diagram::with_counts(order.iter().map(|&variable| options[variable]).collect(), bdd));
             }
         }
         refuse!(
@@ -45,7 +47,7 @@ impl Diagram {
         )
     }
 
-    fn count(options: Vec<usize>, bdd: Bdd) -> Diagram {
+    fn with_counts(options: Vec<usize>, bdd: Bdd) -> Diagram {
         let mut diagram = Diagram { options, bdd, counts: vec![0u8.into(), 1u8.into()] };
         for node in diagram.bdd.pointers().skip(2) {
             let below = diagram.level(node) + 1;
@@ -115,7 +117,7 @@ impl Diagram {
 
     /// Takes each option's entry as its chance of being on, in arithmetic modulo a prime. Replaces it by the chance that
     /// the option is on and the setting is valid, or by 1 if that is the whole chance of a valid setting.
-    pub fn sign(&self, chances: &mut [u64]) {
+    pub fn write_signatures(&self, chances: &mut [u64]) {
         let times = |a: u64, b: u64| (u128::from(a) * u128::from(b) % u128::from(PRIME)) as u64;
         let branches = |node: BddPointer| {
             let on = chances[self.options[self.level(node)]];
@@ -137,11 +139,13 @@ impl Diagram {
             branches(node)
                 .into_iter()
                 .for_each(|(chance, child)| reached[child] = (reached[child] + times(here, chance)) % PRIME);
-            let gain = PRIME + valid_below[self.bdd.high_link_of(node).to_index()] - valid_below[node.to_index()];
-            given_on[level] = (given_on[level] + times(here, gain)) % PRIME;
+            let change_if_on =
+                PRIME + valid_below[self.bdd.high_link_of(node).to_index()] - valid_below[node.to_index()];
+            given_on[level] = (given_on[level] + times(here, change_if_on)) % PRIME;
         }
         for (&option, given_on) in self.options.iter().zip(given_on) {
-            chances[option] = Some(times(chances[option], given_on)).filter(|&on| on != valid_below[root]).unwrap_or(1);
+            let on_and_valid = times(chances[option], given_on);
+            chances[option] = if on_and_valid == valid_below[root] { 1 } else { on_and_valid };
         }
     }
 
@@ -151,15 +155,15 @@ impl Diagram {
             Some((BddVariable::from_index(self.options.iter().position(|&other| other == option)?), on))
         });
         let wanted: Vec<_> = own.collect();
-        let mut reaches = vec![false, true];
+        let mut is_satisfiable = vec![false, true];
         for node in self.bdd.pointers().skip(2) {
             let open = |on: bool| {
                 !wanted.contains(&(self.bdd.var_of(node), !on))
-                    && reaches[self.child(self.level(node), node, on).to_index()]
+                    && is_satisfiable[self.child(self.level(node), node, on).to_index()]
             };
-            reaches.push(open(false) || open(true));
+            is_satisfiable.push(open(false) || open(true));
         }
-        reaches[self.bdd.root_pointer().to_index()]
+        is_satisfiable[self.bdd.root_pointer().to_index()]
     }
 }
 

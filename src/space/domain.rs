@@ -25,12 +25,12 @@ pub struct Domain {
 enum Form {
     /// Sorted, without repeats.
     Listed(Arc<IndexSet<Config, foldhash::fast::FixedState>>),
-    Ruled(Arc<Factors>),
+    Ruled(Arc<CompiledRules>),
 }
 
 /// Rules, split into parts that share no option.
 #[derive(Debug)]
-struct Factors {
+struct CompiledRules {
     rules: Vec<Formula>,
     /// For each option, the rules that name it.
     mentions: Vec<Vec<usize>>,
@@ -39,10 +39,11 @@ struct Factors {
     diagrams: Vec<Diagram>,
 }
 
-/// The options of which one must change.
-enum Mends {
-    Any,
-    OneOf(Vec<usize>),
+/// Why a configuration is not valid.
+enum Violation {
+    NotListed,
+    /// The options of a rule that it breaks, of which one must change.
+    BrokenRule(Vec<usize>),
 }
 
 impl Domain {
@@ -59,11 +60,11 @@ impl Domain {
         }
         let (forced, open) = propagate(&rules, &mentions);
         let mut linked = QuickUnionUf::<UnionByRank>::new(width);
-        let mut loose: Vec<bool> = forced.iter().map(Option::is_none).collect();
+        let mut is_free: Vec<bool> = forced.iter().map(Option::is_none).collect();
         for rule in &open {
             for (&a, &b) in rule.variables().into_iter().circular_tuple_windows() {
                 linked.union(a, b);
-                loose[a] = false;
+                is_free[a] = false;
             }
         }
         let mut parts: BTreeMap<usize, Vec<Formula>> = BTreeMap::new();
@@ -75,13 +76,17 @@ impl Domain {
             }
         }
         let diagrams: Vec<Diagram> = parts.values().map(|rules| Diagram::compile(rules)).try_collect()?;
-        let free: Vec<usize> = loose.iter().positions(|&loose| loose).collect();
+        let free: Vec<usize> = is_free.iter().positions(|&is_free| is_free).collect();
         let size = diagrams.iter().map(Diagram::size).product::<BigUint>() << free.len();
         if size == BigUint::ZERO {
             return Ok(Domain::listed(width, vec![]));
         }
         let forced = forced.iter().enumerate().filter_map(|(option, on)| Some((option, (*on)?))).collect();
-        Ok(Domain { width, size, form: Form::Ruled(Arc::new(Factors { rules, mentions, forced, free, diagrams })) })
+        Ok(Domain {
+            width,
+            size,
+            form: Form::Ruled(Arc::new(CompiledRules { rules, mentions, forced, free, diagrams })),
+        })
     }
 
     /// The part of this set in which `rule` holds.
@@ -91,7 +96,7 @@ impl Domain {
             Form::Listed(configs) => {
                 Ok(Domain::listed(self.width, configs.iter().filter(|c| rule.holds(c)).cloned().collect()))
             }
-            Form::Ruled(factors) => Domain::ruled(self.width, factors.rules.iter().cloned().chain([rule]).collect()),
+            Form::Ruled(compiled) => Domain::ruled(self.width, compiled.rules.iter().cloned().chain([rule]).collect()),
         }
     }
 
@@ -116,7 +121,7 @@ impl Domain {
     pub fn contains(&self, config: &Config) -> bool {
         match &self.form {
             Form::Listed(configs) => configs.contains(config),
-            Form::Ruled(factors) => factors.rules.iter().all(|rule| rule.holds(config)),
+            Form::Ruled(compiled) => compiled.rules.iter().all(|rule| rule.holds(config)),
         }
     }
 
@@ -124,9 +129,9 @@ impl Domain {
     pub fn allows(&self, literals: &[Literal]) -> bool {
         match &self.form {
             Form::Listed(configs) => configs.iter().any(|config| config.meets(literals)),
-            Form::Ruled(factors) => {
-                literals.iter().all(|&(option, on)| !factors.forced.contains(&(option, !on)))
-                    && factors.diagrams.iter().all(|diagram| diagram.allows(literals))
+            Form::Ruled(compiled) => {
+                literals.iter().all(|&(option, on)| !compiled.forced.contains(&(option, !on)))
+                    && compiled.diagrams.iter().all(|diagram| diagram.allows(literals))
             }
         }
     }
@@ -136,9 +141,9 @@ impl Domain {
     pub(super) fn signatures(&self) -> Vec<u64> {
         let mut random = crate::random::stream(0, "signatures", 0);
         let mut signatures = (0..self.width).map(|_| random.random_range(2..PRIME)).collect_vec();
-        if let Form::Ruled(factors) = &self.form {
-            factors.forced.iter().for_each(|&(option, on)| signatures[option] = on.into());
-            factors.diagrams.iter().for_each(|diagram| diagram.sign(&mut signatures));
+        if let Form::Ruled(compiled) = &self.form {
+            compiled.forced.iter().for_each(|&(option, on)| signatures[option] = on.into());
+            compiled.diagrams.iter().for_each(|diagram| diagram.write_signatures(&mut signatures));
         }
         signatures
     }
@@ -147,10 +152,13 @@ impl Domain {
     pub fn sample(&self, random: &mut Random) -> Config {
         match &self.form {
             Form::Listed(configs) => configs[random.random_range(0..configs.len())].clone(),
-            Form::Ruled(factors) => {
-                let mut config = Config::none(self.width).with(&factors.forced);
-                factors.free.iter().for_each(|&option| config.set(option, random.random()));
-                factors.diagrams.iter().for_each(|diagram| diagram.unrank(below(&diagram.size(), random), &mut config));
+            Form::Ruled(compiled) => {
+                let mut config = Config::none(self.width).with(&compiled.forced);
+                compiled.free.iter().for_each(|&option| config.set(option, random.random()));
+                compiled
+                    .diagrams
+                    .iter()
+                    .for_each(|diagram| diagram.unrank(uniform_below(&diagram.size(), random), &mut config));
                 config
             }
         }
@@ -159,19 +167,19 @@ impl Domain {
     /// Every member, if there are at most `limit`.
     pub fn list(&self, limit: usize) -> Option<Vec<Config>> {
         let size = self.size.to_usize().filter(|&size| size <= limit)?;
-        let factors = match &self.form {
+        let compiled = match &self.form {
             Form::Listed(configs) => return Some(configs.iter().cloned().collect()),
-            Form::Ruled(factors) => factors,
+            Form::Ruled(compiled) => compiled,
         };
         let radices: Vec<usize> =
-            factors.diagrams.iter().map(|diagram| diagram.size().to_usize()).collect::<Option<_>>()?;
+            compiled.diagrams.iter().map(|diagram| diagram.size().to_usize()).collect::<Option<_>>()?;
         let member = |mut rank: usize| {
-            let mut config = Config::none(self.width).with(&factors.forced);
-            for &option in &factors.free {
+            let mut config = Config::none(self.width).with(&compiled.forced);
+            for &option in &compiled.free {
                 config.set(option, rank % 2 == 1);
                 rank /= 2;
             }
-            for (diagram, radix) in factors.diagrams.iter().zip(&radices) {
+            for (diagram, radix) in compiled.diagrams.iter().zip(&radices) {
                 diagram.unrank((rank % radix).into(), &mut config);
                 rank /= radix;
             }
@@ -187,22 +195,22 @@ impl Domain {
 
     /// The members one change away from a member, and two where the first change alone is not valid.
     pub fn neighbours(&self, config: &Config) -> Vec<Config> {
-        let (mut near, mut found) = (config.clone(), Vec::new());
+        let (mut neighbour, mut found) = (config.clone(), Vec::new());
         let mut step = |options: &[usize]| {
-            options.iter().for_each(|&option| near.set(option, !config.has(option)));
-            let mends = self.mends(&near, options.iter().copied());
-            found.extend(mends.is_none().then(|| near.clone()));
-            options.iter().for_each(|&option| near.set(option, config.has(option)));
-            mends
+            options.iter().for_each(|&option| neighbour.set(option, !config.has(option)));
+            let violation = self.violation(&neighbour, options.iter().copied());
+            found.extend(violation.is_none().then(|| neighbour.clone()));
+            options.iter().for_each(|&option| neighbour.set(option, config.has(option)));
+            violation
         };
-        let mends = (0..self.width).map(|option| step(&[option])).collect_vec();
-        let may_mend = |stuck: usize, other: usize| match &mends[stuck] {
-            Some(Mends::Any) => true,
-            Some(Mends::OneOf(options)) => options.contains(&other),
+        let violations = (0..self.width).map(|option| step(&[option])).collect_vec();
+        let may_repair = |invalid: usize, other: usize| match &violations[invalid] {
+            Some(Violation::NotListed) => true,
+            Some(Violation::BrokenRule(options)) => options.contains(&other),
             None => false,
         };
-        let stuck = mends.iter().positions(Option::is_some).collect_vec();
-        for [a, b] in stuck.into_iter().array_combinations().filter(|&[a, b]| may_mend(a, b) && may_mend(b, a)) {
+        let invalid = violations.iter().positions(Option::is_some).collect_vec();
+        for [a, b] in invalid.into_iter().array_combinations().filter(|&[a, b]| may_repair(a, b) && may_repair(b, a)) {
             step(&[a, b]);
         }
         found
@@ -211,18 +219,18 @@ impl Domain {
     /// A member with these literals made true, if that is a member too. Only the rules that name them are looked at.
     pub fn step(&self, member: &Config, literals: &[Literal]) -> Option<Config> {
         let changed = literals.iter().filter(|&&(option, on)| member.has(option) != on).map(|&(option, _)| option);
-        Some(member.with(literals)).filter(|near| self.mends(near, changed).is_none())
+        Some(member.with(literals)).filter(|neighbour| self.violation(neighbour, changed).is_none())
     }
 
-    /// What could make a configuration valid, unless it is. It must be a member but for the `changed` options.
-    fn mends(&self, config: &Config, changed: impl Iterator<Item = usize>) -> Option<Mends> {
+    /// Why a configuration is not valid, unless it is. It must be a member but for the `changed` options.
+    fn violation(&self, config: &Config, changed: impl Iterator<Item = usize>) -> Option<Violation> {
         match &self.form {
-            Form::Listed(configs) => (!configs.contains(config)).then_some(Mends::Any),
-            Form::Ruled(factors) => {
+            Form::Listed(configs) => (!configs.contains(config)).then_some(Violation::NotListed),
+            Form::Ruled(compiled) => {
                 let mut rules =
-                    changed.flat_map(|option| &factors.mentions[option]).map(|&index| &factors.rules[index]);
+                    changed.flat_map(|option| &compiled.mentions[option]).map(|&index| &compiled.rules[index]);
                 let broken = rules.find(|rule| !rule.holds(config))?;
-                Some(Mends::OneOf(broken.variables().into_iter().copied().collect()))
+                Some(Violation::BrokenRule(broken.variables().into_iter().copied().collect()))
             }
         }
     }
@@ -231,9 +239,9 @@ impl Domain {
     pub fn nearest(&self, wanted: &Config) -> Option<Config> {
         match &self.form {
             Form::Listed(configs) => configs.iter().min_by_key(|config| config.distance(wanted)).cloned(),
-            Form::Ruled(factors) => {
-                let mut config = wanted.with(&factors.forced);
-                factors.diagrams.iter().for_each(|diagram| diagram.repair(&mut config));
+            Form::Ruled(compiled) => {
+                let mut config = wanted.with(&compiled.forced);
+                compiled.diagrams.iter().for_each(|diagram| diagram.repair(&mut config));
                 Some(config)
             }
         }
@@ -261,7 +269,7 @@ fn propagate(rules: &[Formula], mentions: &[Vec<usize>]) -> (Vec<Option<bool>>, 
 }
 
 /// A uniform number under `limit`, by rejection.
-fn below(limit: &BigUint, random: &mut Random) -> BigUint {
+fn uniform_below(limit: &BigUint, random: &mut Random) -> BigUint {
     let mut bytes = vec![0; limit.bits().div_ceil(8) as usize];
     loop {
         random.fill_bytes(&mut bytes);

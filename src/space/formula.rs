@@ -15,6 +15,13 @@ pub enum Formula<V = usize> {
     ExactlyOne(Vec<Formula<V>>),
 }
 
+/// A rule, with the words in which the user gave it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rule {
+    pub text: String,
+    pub formula: Formula<String>,
+}
+
 impl<V> std::ops::Not for Formula<V> {
     type Output = Self;
 

@@ -2,19 +2,27 @@
 
 use itertools::Itertools;
 
+/// FORCE mostly settles long before this, which only ends an order that keeps swapping.
+const MAX_FORCE_ROUNDS: usize = 100;
+
 /// Orders of `0..width` to try, the most promising first. `rules` lists each rule's variables.
 pub fn candidate_orders(width: usize, rules: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut rules_of = vec![Vec::new(); width];
     for (index, rule) in rules.iter().enumerate() {
         rule.iter().for_each(|&variable| rules_of[variable].push(index));
     }
-    let walked = depth_first(rules, &rules_of);
-    let written: Vec<usize> = (0..width).collect();
-    let orders = [pull_together(&walked, rules, &rules_of), pull_together(&written, rules, &rules_of), walked, written];
-    orders.into_iter().unique().sorted_by_cached_key(|order| widest_cuts(order, rules)).collect()
+    let by_depth_first = depth_first(rules, &rules_of);
+    let as_written: Vec<usize> = (0..width).collect();
+    let orders = [
+        force_order(&by_depth_first, rules, &rules_of),
+        force_order(&as_written, rules, &rules_of),
+        by_depth_first,
+        as_written,
+    ];
+    orders.into_iter().unique().sorted_by_cached_key(|order| cut_cost(order, rules)).collect()
 }
 
-/// Walks the rule graph from its hub, which lays out a feature tree one subtree at a time.
+/// Walks the rule graph from its most used variable, which lays out a feature tree one subtree at a time.
 fn depth_first(rules: &[Vec<usize>], rules_of: &[Vec<usize>]) -> Vec<usize> {
     let mut stack: Vec<usize> = (0..rules_of.len()).sorted_by_key(|&variable| rules_of[variable].len()).collect();
     let (mut placed, mut followed) = (vec![false; rules_of.len()], vec![false; rules.len()]);
@@ -33,12 +41,14 @@ fn depth_first(rules: &[Vec<usize>], rules_of: &[Vec<usize>]) -> Vec<usize> {
 }
 
 /// The FORCE heuristic of Aloul, Markov and Sakallah: each variable moves to the centre of its rules.
-fn pull_together(start: &[usize], rules: &[Vec<usize>], rules_of: &[Vec<usize>]) -> Vec<usize> {
+fn force_order(start: &[usize], rules: &[Vec<usize>], rules_of: &[Vec<usize>]) -> Vec<usize> {
     let mut order = start.to_vec();
-    for _ in 0..100 {
-        let place = places(&order);
-        let centres: Vec<f64> =
-            rules.iter().map(|rule| rule.iter().map(|&v| place[v]).sum::<usize>() as f64 / rule.len() as f64).collect();
+    for _ in 0..MAX_FORCE_ROUNDS {
+        let position = positions(&order);
+        let centres: Vec<f64> = rules
+            .iter()
+            .map(|rule| rule.iter().map(|&v| position[v]).sum::<usize>() as f64 / rule.len() as f64)
+            .collect();
         let centres_of_rules: Vec<f64> =
             rules_of.iter().map(|own| own.iter().map(|&rule| centres[rule]).sum::<f64>() / own.len() as f64).collect();
         if order.is_sorted_by_key(|&variable| centres_of_rules[variable]) {
@@ -50,11 +60,11 @@ fn pull_together(start: &[usize], rules: &[Vec<usize>], rules_of: &[Vec<usize>])
 }
 
 /// The sum over all cuts of the squared number of earlier variables that a later rule still needs.
-fn widest_cuts(order: &[usize], rules: &[Vec<usize>]) -> usize {
-    let place = places(order);
-    let mut needed_until = place.clone();
+fn cut_cost(order: &[usize], rules: &[Vec<usize>]) -> usize {
+    let position = positions(order);
+    let mut needed_until = position.clone();
     for rule in rules {
-        let last = rule.iter().map(|&variable| place[variable]).max().unwrap_or(0);
+        let last = rule.iter().map(|&variable| position[variable]).max().unwrap_or(0);
         rule.iter().for_each(|&variable| needed_until[variable] = needed_until[variable].max(last));
     }
     let mut ending = vec![0; order.len()];
@@ -67,8 +77,8 @@ fn widest_cuts(order: &[usize], rules: &[Vec<usize>]) -> usize {
 }
 
 /// The inverse of an order: where each variable stands.
-pub fn places(order: &[usize]) -> Vec<usize> {
-    let mut place = vec![0; order.len()];
-    order.iter().enumerate().for_each(|(index, &variable)| place[variable] = index);
-    place
+pub fn positions(order: &[usize]) -> Vec<usize> {
+    let mut position = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(index, &variable)| position[variable] = index);
+    position
 }

@@ -8,14 +8,15 @@ use winnow::error::EmptyError;
 use winnow::prelude::*;
 use winnow::token::{one_of, take_till};
 
+// Far beyond any written rule. They bound the parser's time and its stack.
 const MAX_LENGTH: usize = 100_000;
 const MAX_NESTING: usize = 16;
 
-type Named = Formula<String>;
+type NamedFormula = Formula<String>;
 type Parsed<T> = Result<T, EmptyError>;
 
 /// Reads a rule. From the tightest binding: `!`, `&`, `|`, then `->`, `<->` or `^`.
-pub fn parse_rule(text: &str) -> Result<Named> {
+pub fn parse_rule(text: &str) -> Result<NamedFormula> {
     if text.len() > MAX_LENGTH {
         refuse!("a rule is longer than the limit of {MAX_LENGTH} bytes");
     }
@@ -53,7 +54,7 @@ fn token<'a>(symbol: &'static str, word: &'static str) -> impl Parser<&'a str, (
     preceded(multispace0, alt(((symbol, opt(symbol)).void(), bare_name.verify(move |name: &str| name == word).void())))
 }
 
-fn relation(input: &mut &str) -> Parsed<Named> {
+fn relation(input: &mut &str) -> Parsed<NamedFormula> {
     let left = disjunction(input)?;
     let operator = preceded(multispace0, alt(("<->", "<=>", "->", "=>", "^")));
     Ok(match opt((operator, disjunction)).parse_next(input)? {
@@ -64,21 +65,21 @@ fn relation(input: &mut &str) -> Parsed<Named> {
     })
 }
 
-fn disjunction(input: &mut &str) -> Parsed<Named> {
+fn disjunction(input: &mut &str) -> Parsed<NamedFormula> {
     let conjunction = separated(1.., negation, token("&", "and")).map(|parts| join(parts, Formula::All));
     separated(1.., conjunction, token("|", "or")).map(|parts| join(parts, Formula::Any)).parse_next(input)
 }
 
-fn join(mut parts: Vec<Named>, many: fn(Vec<Named>) -> Named) -> Named {
+fn join(mut parts: Vec<NamedFormula>, many: fn(Vec<NamedFormula>) -> NamedFormula) -> NamedFormula {
     if parts.len() == 1 { parts.remove(0) } else { many(parts) }
 }
 
-fn negation(input: &mut &str) -> Parsed<Named> {
-    let sign = alt(("!", bare_name.verify(|name: &str| name == "not")));
-    let signs: usize = repeat(0.., preceded(multispace0, sign)).parse_next(input)?;
+fn negation(input: &mut &str) -> Parsed<NamedFormula> {
+    let not_operator = alt(("!", bare_name.verify(|name: &str| name == "not")));
+    let negations: usize = repeat(0.., preceded(multispace0, not_operator)).parse_next(input)?;
     // Inside quotes, a quote is written twice.
     let quoted = repeat(1.., delimited('"', take_till(0.., '"'), '"')).map(|parts: Vec<&str>| parts.join("\""));
     let name = alt((quoted.verify(|name: &String| !name.is_empty()), bare_name.map(str::to_owned))).map(Formula::On);
     let atom = preceded(multispace0, alt((delimited('(', relation, (multispace0, ')')), name))).parse_next(input)?;
-    Ok(if signs % 2 == 1 { !atom } else { atom })
+    Ok(if negations % 2 == 1 { !atom } else { atom })
 }

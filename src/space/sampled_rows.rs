@@ -4,36 +4,41 @@
 use super::{Config, Domain, Formula, Space};
 use itertools::Itertools;
 
-/// A pair of settings counts as avoided if chance would have shown it this often.
-const EXPECTED: f64 = 5.0;
+/// A pair of settings counts as avoided if chance would have shown it this often. Lower finds more rules, some false.
+const MIN_EXPECTED_COUNT: f64 = 5.0;
 /// So few rows may lie close together by chance.
-const FEW: f64 = 128.0;
-const ROWS_LOOKED_AT: usize = 256;
+const FEW_ROWS: f64 = 128.0;
+/// The rows on which density is judged. Each is tried against every option.
+const DENSITY_SAMPLE: usize = 256;
+/// Rows are dense if this many in ten have a neighbour.
+const DENSE_TENTHS: usize = 9;
+/// Rows that are said to be all that is valid are believed, unless the rules that they show allow this many times more.
+const MIN_WIDENING: f64 = 4.0;
 
 impl Space {
     /// Where effects are averaged, for rows that are only those that happened to be measured.
     pub fn around_sample(&self) -> Domain {
-        if self.domain.count() > FEW && self.is_dense() { self.domain.clone() } else { self.with_evident_rules() }
+        if self.domain.count() > FEW_ROWS && self.is_dense() { self.domain.clone() } else { self.with_inferred_rules() }
     }
 
     /// Where effects are averaged, for rows that are said to be all that is valid.
     pub fn around_rows(&self) -> Domain {
-        let wider = (!self.is_dense()).then(|| self.with_evident_rules());
-        wider.filter(|wider| wider.count() > 4.0 * self.domain.count()).unwrap_or_else(|| self.domain.clone())
+        let wider = (!self.is_dense()).then(|| self.with_inferred_rules());
+        wider.filter(|wider| wider.count() > MIN_WIDENING * self.domain.count()).unwrap_or_else(|| self.domain.clone())
     }
 
     /// Whether nearly every row has another that differs in one option.
     fn is_dense(&self) -> bool {
-        let rows = self.domain.list_or_sample(ROWS_LOOKED_AT, &mut crate::random::stream(0, "density", 0));
+        let rows = self.domain.list_or_sample(DENSITY_SAMPLE, &mut crate::random::stream(0, "density", 0));
         let has_neighbour = |row: &&Config| {
             (0..self.width()).any(|option| self.domain.step(row, &[(option, !row.has(option))]).is_some())
         };
-        rows.iter().filter(has_neighbour).count() * 10 >= rows.len() * 9
+        rows.iter().filter(has_neighbour).count() * 10 >= rows.len() * DENSE_TENTHS
     }
 
     /// All configurations with one value for each choice, and with no pair that the rows clearly avoid.
     /// Where those rules are too tangled to count, the rows must do.
-    fn with_evident_rules(&self) -> Domain {
+    fn with_inferred_rules(&self) -> Domain {
         let (rows, width) = (self.domain.list(usize::MAX).unwrap_or_default(), self.width());
         let columns = (0..width).map(|option| Config::from_fn(rows.len(), |row| rows[row].has(option))).collect_vec();
         let ones = columns.iter().map(|column| f64::from(column.distance(&Config::none(rows.len())))).collect_vec();
@@ -63,7 +68,7 @@ impl Space {
                 (false, false, total - ones[a] - ones[b] + both),
             ];
             let avoided = counts.into_iter().filter(|&(on_a, on_b, seen)| {
-                seen == 0.0 && count(a, on_a) * count(b, on_b) / total >= EXPECTED + (width as f64).ln()
+                seen == 0.0 && count(a, on_a) * count(b, on_b) / total >= MIN_EXPECTED_COUNT + (width as f64).ln()
             });
             rules.extend(avoided.map(|(on_a, on_b, _)| !Formula::all_of(&[(a, on_a), (b, on_b)])));
         }
