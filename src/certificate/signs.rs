@@ -5,7 +5,7 @@
 /// If they do not, this is ever true with probability at most `alpha`, however long the sequence is continued, and
 /// whatever the distribution of the noise behind the trials.
 pub fn shows_majority(trials: impl IntoIterator<Item = bool>, alpha: f64) -> bool {
-    // The bold stake settles clear cases in 6 trials; the careful one survives noise.
+    // The large stake settles clear cases in 6 trials; the small one survives noise.
     const STAKES: [f64; 2] = [0.9, 0.4];
     let mut capitals = [1.0 / STAKES.len() as f64; STAKES.len()];
     trials.into_iter().any(|success| {

@@ -1,0 +1,92 @@
+//! Steps 1 to 3: from the draws to a bound on the staked models' mean error.
+
+use super::averaged::AveragedBound;
+use super::betting;
+use super::claim::{MAX_LOSS, loss};
+use super::confidence::{delta_of_failures, delta_of_stakes};
+
+/// How far the study had come at some moment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PoolCounts {
+    /// Valid configurations not yet tried.
+    pub pool: f64,
+    /// Configurations with a value.
+    pub measured: f64,
+    /// Untried configurations that inferred rules took out of the pool.
+    pub excluded: f64,
+}
+
+/// One uniform draw from the pool.
+#[derive(Clone, Debug)]
+pub struct Draw {
+    /// The state just before it.
+    pub before: PoolCounts,
+    /// `None` if the configuration gave no value.
+    pub bet: Option<Bet>,
+}
+
+/// A prediction and a stake, both fixed before the draw.
+#[derive(Clone, Debug)]
+pub struct Bet {
+    /// Which of the staked models predicted. Unused while the stake is 0.
+    pub model: usize,
+    pub stake: f64,
+    pub error: f64,
+}
+
+/// Everything that the bound is computed from, but the models.
+pub struct DrawHistory<'a> {
+    pub draws: &'a [Draw],
+    pub now: PoolCounts,
+    /// The length of the range seen, inside which every model stays.
+    pub seen: f64,
+    /// That or the noise floor, whichever is greater.
+    pub spread: f64,
+    pub may_fail: bool,
+}
+
+impl DrawHistory<'_> {
+    /// Step 1: a lower bound on the configurations in the pool that work.
+    fn fewest_working(&self, delta: f64) -> f64 {
+        if !self.may_fail {
+            return self.now.pool;
+        }
+        let draws: Vec<(f64, bool)> =
+            self.draws.iter().map(|draw| (self.now.pool / draw.before.pool, draw.bet.is_none())).collect();
+        self.now.pool * (1.0 - betting::share_limit(&draws, delta_of_failures(delta)))
+    }
+
+    /// The bound that needs no draws: measured configurations have no error, and the rest at most the whole spread.
+    pub fn bound_by_coverage(&self) -> f64 {
+        if self.now.pool == 0.0 { 0.0 } else { MAX_LOSS * self.now.pool / (self.now.pool + self.now.measured) }
+    }
+
+    /// Steps 2 and 3. `None` until a stake has been placed.
+    pub fn averaged(&self, delta: f64) -> Option<AveragedBound> {
+        let (now, working) = (self.now, self.fewest_working(delta));
+        let (mut weights, mut bets) = (Vec::new(), Vec::new());
+        for Draw { before, bet } in self.draws {
+            let Some(bet) = bet.as_ref().filter(|bet| bet.stake > 0.0) else { continue };
+            let left_since = (now.measured - before.measured) + (now.excluded - before.excluded);
+            let unmeasured_share = |working: f64| (working + left_since) / (working + now.measured);
+            let largest_share = unmeasured_share(working).max(unmeasured_share(now.pool));
+            weights.resize(weights.len().max(bet.model + 1), 0.0);
+            weights[bet.model] += bet.stake / MAX_LOSS / largest_share;
+            bets.push(bet);
+        }
+        let total: f64 = weights.iter().sum();
+        // The floor may depend on the draws, so the martingale is the one for the true spread, which may lie under it.
+        let log_loss_limit = |spread: f64| {
+            let scaled_losses = bets.iter().map(|bet| bet.stake * loss(bet.error, spread) / MAX_LOSS);
+            betting::log_loss_limit(scaled_losses, delta_of_stakes(delta))
+        };
+        let under_floor = loss(self.seen, self.spread) / MAX_LOSS * log_loss_limit(self.seen);
+        (total > 0.0).then(|| AveragedBound {
+            bound: betting::sum_limit(bets.len(), log_loss_limit(self.spread).max(under_floor)) / total,
+            weights: weights.iter().map(|weight| weight / total).collect(),
+            pool_share: now.pool / (working + now.measured),
+            spread: self.spread,
+            may_fail: self.may_fail,
+        })
+    }
+}
