@@ -39,7 +39,8 @@ impl AveragedBound {
         }
         let gap = |(offset, mean_loss): (f64, f64)| Gap {
             squared_distance: loss((1.0 - blend_share) * offset, self.spread),
-            variance: (mean_loss - loss(offset, self.spread)).max(0.0),
+            // Unlike `max`, `clamp` keeps a NaN.
+            variance: (mean_loss - loss(offset, self.spread)).clamp(0.0, f64::INFINITY),
         };
         moments.into_iter().map(gap).collect()
     }
@@ -47,11 +48,19 @@ impl AveragedBound {
     /// G of step 4. Where configurations can fail, a negative term might belong to one that does not count.
     fn excess(&self, gap: &Gap, theta: f64) -> f64 {
         let excess = (1.0 + 1.0 / theta) * gap.squared_distance - (1.0 + theta) * gap.variance;
-        if self.may_fail { excess.max(0.0) } else { excess }
+        if excess.is_nan() {
+            // Nothing is known here, and `max` would count that as no gap at all.
+            max_excess(theta)
+        } else if self.may_fail {
+            excess.max(0.0)
+        } else {
+            excess
+        }
     }
 
     fn total(&self, theta: f64, mean_excess: f64) -> f64 {
-        (1.0 + theta) * self.bound + self.pool_share * mean_excess.max(0.0)
+        let total = (1.0 + theta) * self.bound + self.pool_share * mean_excess.clamp(0.0, f64::INFINITY);
+        if total.is_nan() { f64::INFINITY } else { total }
     }
 
     /// The best θ of step 4 and its bound. The bound is proven only if `gaps` covers the whole pool.

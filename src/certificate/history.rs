@@ -58,10 +58,12 @@ impl DrawHistory<'_> {
 
     /// The bound that needs no draws: measured configurations have no error, and the rest at most the whole spread.
     pub fn bound_by_coverage(&self) -> f64 {
-        if self.now.pool == 0.0 { 0.0 } else { MAX_LOSS * self.now.pool / (self.now.pool + self.now.measured) }
+        let PoolCounts { pool, measured, .. } = self.now;
+        // A pool too large for a float gives NaN, which `min` turns into the largest loss.
+        if pool == 0.0 { 0.0 } else { (MAX_LOSS * pool / (pool + measured)).min(MAX_LOSS) }
     }
 
-    /// Steps 2 and 3. `None` until a stake has been placed.
+    /// Steps 2 and 3. `None` until a stake has been placed, or if a loss is not a number.
     pub fn averaged(&self, delta: f64) -> Option<AveragedBound> {
         let (now, working) = (self.now, self.fewest_working(delta));
         let (mut weights, mut bets) = (Vec::new(), Vec::new());
@@ -81,8 +83,10 @@ impl DrawHistory<'_> {
             betting::log_loss_limit(scaled_losses, delta_of_stakes(delta))
         };
         let under_floor = loss(self.seen, self.spread) / MAX_LOSS * log_loss_limit(self.seen);
-        (total > 0.0).then(|| AveragedBound {
-            bound: betting::sum_limit(bets.len(), log_loss_limit(self.spread).max(under_floor)) / total,
+        let at_spread = log_loss_limit(self.spread);
+        // `max` would drop a NaN in favour of the smaller limit.
+        (total > 0.0 && !at_spread.is_nan() && !under_floor.is_nan()).then(|| AveragedBound {
+            bound: betting::sum_limit(bets.len(), at_spread.max(under_floor)) / total,
             weights: weights.iter().map(|weight| weight / total).collect(),
             pool_share: now.pool / (working + now.measured),
             spread: self.spread,

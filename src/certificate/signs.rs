@@ -20,7 +20,9 @@ pub fn shows_majority(trials: impl IntoIterator<Item = bool>, alpha: f64) -> boo
 /// The clean uniform draws that show, at confidence 1 − δ, that less than `share` of configurations regressed,
 /// where a regressed one is taken for clean with probability at most `alpha`.
 pub fn clean_draws_needed(share: f64, delta: f64, alpha: f64) -> usize {
-    (delta.ln() / (-share * (1.0 - alpha)).ln_1p()).ceil() as usize
+    let draws = delta.ln() / (-share * (1.0 - alpha)).ln_1p();
+    // A cast would turn NaN into no draws at all.
+    if draws.is_nan() { usize::MAX } else { draws.ceil() as usize }
 }
 
 /// The error probability that is left for a value whose error all draws may share, so that more draws do not thin it out.
