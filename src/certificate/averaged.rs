@@ -86,3 +86,21 @@ impl AveragedBound {
 fn max_excess(theta: f64) -> f64 {
     (1.0 + 1.0 / theta) * MAX_LOSS
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_nan_prediction_gives_no_small_bound() {
+        for may_fail in [false, true] {
+            let averaged = AveragedBound { bound: 0.01, weights: vec![1.0], pool_share: 1.0, spread: 1.0, may_fail };
+            let bounds = |predicted: f64| {
+                let gaps = averaged.gaps(&[0.0; 1000], 0.0, [vec![predicted; 1000]].into_iter());
+                [averaged.best_theta(&gaps, None).1, averaged.confirm(&gaps, 1.0, 0.05)]
+            };
+            assert!(bounds(0.0).iter().all(|&bound| bound < 0.1));
+            assert!(bounds(f64::NAN).iter().all(|&bound| bound >= MAX_LOSS));
+        }
+    }
+}

@@ -46,3 +46,40 @@ fn first_refuted(max: f64, refuted: impl Fn(f64) -> bool) -> f64 {
     }
     high
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn assert_close(found: f64, expected: f64) {
+        assert!((found - expected).abs() < 1e-8, "{found} is not {expected}");
+    }
+
+    #[test]
+    fn sum_limit_of_zeros_is_the_binomial_limit() {
+        let limit = sum_limit(50, log_loss_limit([0.0; 50].into_iter(), 0.05));
+        assert_close(limit / 50.0, 1.0 - 0.05_f64.powf(1.0 / 50.0));
+        assert_close(log_loss_limit([0.5, 0.75].into_iter(), 0.05), 160.0_f64.ln());
+    }
+
+    #[test]
+    fn mean_limit_of_equal_values_has_a_closed_form() {
+        assert_close(mean_limit(&[1.0; 50], 4.0, 0.05), 1.0 + 4.0 / MEAN_STAKE * (20.0_f64.powf(1.0 / 50.0) - 1.0));
+    }
+
+    #[test]
+    fn share_limit_without_hits_is_a_little_above_the_binomial_limit() {
+        let binomial = 1.0 - 0.05_f64.powf(1.0 / 100.0);
+        let limit = share_limit(&[(1.0, false); 100], 0.05);
+        assert!(binomial < limit && limit < 1.5 * binomial, "{limit}");
+        assert_close(share_limit(&[(0.5, false); 100], 0.05), 2.0 * limit);
+        assert_eq!(share_limit(&[(1.0, true); 100], 0.05), 1.0);
+    }
+
+    #[test]
+    fn a_nan_refutes_nothing() {
+        assert_eq!(mean_limit(&[[0.0; 50], [f64::NAN; 50]].concat(), 4.0, 0.05), 4.0);
+        assert_eq!(share_limit(&[(f64::NAN, false); 100], 0.05), 1.0);
+    }
+}

@@ -94,3 +94,21 @@ impl DrawHistory<'_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_loss_that_is_not_a_number_gives_no_bound() {
+        let bound = |error: f64, spread: f64| {
+            let now = PoolCounts { pool: 1e6, measured: 100.0, excluded: 0.0 };
+            let draws = vec![Draw { before: now, bet: Some(Bet { model: 0, stake: 0.98, error }) }; 100];
+            let history = DrawHistory { draws: &draws, now, seen: spread, spread, may_fail: false };
+            history.averaged(0.05).map(|averaged| averaged.bound)
+        };
+        assert!(bound(0.0, 1.0).is_some_and(|bound| bound < 0.15));
+        assert_eq!(bound(f64::NAN, 1.0), None);
+        assert_eq!(bound(1.0, f64::INFINITY), None);
+    }
+}

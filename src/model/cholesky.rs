@@ -144,3 +144,38 @@ fn bands(size: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
 fn half_of(rows: usize) -> usize {
     (rows / 2).next_multiple_of(LEAF_ROWS)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::testing::{assert_close, numbers};
+
+    fn assert_all_close<'a>(found: impl IntoIterator<Item = &'a f64>, expected: impl IntoIterator<Item = &'a f64>) {
+        itertools::zip_eq(found, expected).for_each(|(&found, &expected)| assert_close(found, expected, 1e-9));
+    }
+
+    #[test]
+    fn results_meet_their_definitions_across_leaves_and_bands() {
+        for size in [1, LEAF_ROWS, LEAF_ROWS + 1, INVERSE_BAND + 1, 2 * UPDATE_BAND + 45] {
+            let random =
+                |columns, seed| Array2::from_shape_vec((size, columns), numbers(size * columns, seed)).unwrap();
+            let (root, columns) = (random(size, 0), random(7, 1));
+            let matrix = root.t().dot(&root) + Array2::<f64>::eye(size);
+            let cholesky = Cholesky::new(matrix.clone()).unwrap();
+            let (inverse, whitened) = (cholesky.inverse(), cholesky.whiten(columns.clone()));
+            assert_all_close(&inverse.dot(&matrix), &Array2::eye(size));
+            assert_all_close(&whitened.t().dot(&whitened), &columns.t().dot(&inverse).dot(&columns));
+            assert_all_close(&matrix.dot(&cholesky.solve(columns.column(0).to_owned())), columns.column(0));
+            assert_all_close(&cholesky.inverse_diagonal_from(size / 3), inverse.diag().slice(s![size / 3..]));
+        }
+    }
+
+    #[test]
+    fn refuses_what_is_not_positive_definite() {
+        for entry in [2.0, f64::NAN, f64::INFINITY] {
+            let mut matrix = Array2::eye(40);
+            matrix[(3, 35)] = entry;
+            assert!(Cholesky::new(matrix).is_none(), "{entry}");
+        }
+    }
+}

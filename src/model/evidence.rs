@@ -104,3 +104,30 @@ impl Evidence<'_> {
         gradient
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::hyperparameters::{DENSE_RELEVANCE, priors};
+    use crate::model::kernel::signs;
+    use crate::model::testing::{assert_close, configs, numbers};
+
+    #[test]
+    fn gradient_matches_finite_differences() {
+        const STEP: f64 = 1e-5;
+        let (points, priors) = (configs(37, 11, 0), priors(11, DENSE_RELEVANCE));
+        let evidence =
+            Evidence { priors: &priors, points: &points, signs: &signs(&points, 11), values: numbers(37, 1).into() };
+        let z_scores = numbers(priors.len(), 2);
+        let gradient = evidence.evaluate(z_scores.clone()).unwrap().gradient;
+        assert_eq!(gradient.len(), priors.len());
+        for (index, slope) in gradient.into_iter().enumerate() {
+            let moved_by = |step: f64| {
+                let mut moved = z_scores.clone();
+                moved[index] += step;
+                evidence.evaluate(moved).unwrap().log_posterior
+            };
+            assert_close(slope, (moved_by(STEP) - moved_by(-STEP)) / (2.0 * STEP), 1e-5);
+        }
+    }
+}

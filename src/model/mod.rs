@@ -19,6 +19,8 @@ mod products;
 mod scale;
 pub mod spectrum;
 pub mod steps;
+#[cfg(test)]
+mod testing;
 mod vector;
 pub mod walsh;
 

@@ -99,3 +99,48 @@ impl PosteriorAt<'_> {
         covariance
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::hyperparameters::Hyperparameters;
+    use crate::model::scale::Scale;
+    use crate::model::testing::{assert_close, configs, numbers};
+
+    fn fit(support: &[Config], values: &[f64]) -> Component {
+        let scale = Scale { power: 1.0, centre: 0.2, unit: 0.7 };
+        Component::fit(1.0, scale, Hyperparameters(numbers(3 * 6 + 2, 2)).into(), support, values).unwrap()
+    }
+
+    #[test]
+    fn leave_one_out_matches_refitting() {
+        let (support, values) = (configs(25, 6, 0), numbers(25, 1));
+        let left_out = Posterior::new(&fit(&support, &values), &support).leave_one_out(&values);
+        assert_eq!(left_out.len(), support.len());
+        for (index, (predicted, value)) in left_out.into_iter().enumerate() {
+            let (mut others, mut other_values) = (support.clone(), values.clone());
+            let point = others.remove(index);
+            assert_eq!(value, other_values.remove(index));
+            let refitted = fit(&others, &other_values);
+            assert_close(predicted, refitted.scale.backward(refitted.posterior_means(&others, &[point])[0]), 1e-8);
+        }
+    }
+
+    #[test]
+    fn all_ways_to_a_covariance_agree() {
+        let (support, others, weights) = (configs(25, 6, 0), configs(19, 6, 3), Array1::from(numbers(19, 4)));
+        let component = fit(&support, &numbers(25, 1));
+        let posterior = Posterior::new(&component, &support);
+        let (covariance, with_fifth) =
+            (posterior.at(&others).covariance(&others), posterior.at(&others).covariance_with(4));
+        for (index, variance) in posterior.variances(&others).into_iter().enumerate() {
+            assert_close(variance, covariance[(index, index)], 1e-9);
+            assert_close(with_fifth[index], covariance[(index, 4)], 1e-9);
+        }
+        assert_close(
+            posterior.variance_of_sum(&others, &weights.to_vec()),
+            weights.dot(&covariance.dot(&weights)),
+            1e-9,
+        );
+    }
+}

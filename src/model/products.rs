@@ -76,3 +76,57 @@ fn for_each_product_inlined(
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::testing::{assert_close, configs, numbers};
+
+    /// The products by the widest instructions that this processor has, by AVX2 if it has that, and by portable code.
+    fn by_each_path(
+        factors: &[[f64; 3]],
+        points: &[Config],
+        weights: &[f64],
+        configs: &[Config],
+    ) -> [Vec<Vec<f64>>; 3] {
+        #[multiversion::multiversion(targets("x86_64+avx2"))]
+        fn avx2(
+            factors: &[[f64; 3]],
+            points: &[Config],
+            weights: &[f64],
+            configs: &[Config],
+            visit: &mut dyn FnMut(usize, usize, Lanes),
+        ) {
+            for_each_product_inlined(factors, points, weights, configs, visit);
+        }
+        [0, 1, 2].map(|path| {
+            let mut rows = vec![vec![f64::NAN; points.len().next_multiple_of(LANES)]; configs.len()];
+            let mut visit =
+                |start: usize, index: usize, block: Lanes| rows[index][start..][..LANES].copy_from_slice(&block.0);
+            match path {
+                0 => for_each_product(factors, points, weights, configs, visit),
+                1 => avx2(factors, points, weights, configs, &mut visit),
+                _ => for_each_product_inlined(factors, points, weights, configs, visit),
+            }
+            rows
+        })
+    }
+
+    #[test]
+    fn every_path_matches_a_scalar_product() {
+        let factors: Vec<[f64; 3]> =
+            numbers(72, 0).chunks(3).map(|three| [0, 1, 2].map(|i| 1.0 + three[i] / 2.0)).collect();
+        let (points, weights, others) = (configs(37, 24, 1), numbers(37, 2), configs(9, 24, 3));
+        let [widest, avx2, portable] = by_each_path(&factors, &points, &weights, &others);
+        assert_eq!(widest, portable);
+        assert_eq!(avx2, portable);
+        for (row, other) in portable.iter().zip(&others) {
+            for (index, point) in points.iter().enumerate() {
+                let factor =
+                    |option: usize| factors[option][usize::from(point.has(option)) + usize::from(other.has(option))];
+                assert_close(row[index], weights[index] * (0..24).map(factor).product::<f64>(), 1e-13);
+            }
+            assert!(row[points.len()..].iter().all(|&padding| padding == 0.0));
+        }
+    }
+}

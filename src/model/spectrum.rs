@@ -127,3 +127,37 @@ fn heaviest_sets(component: &Component, points: &[Config], count: usize) -> Vec<
 fn quadratic_form(matrix: &Array2<f64>, vector: &Array1<f64>) -> f64 {
     matrix.outer_iter().zip(vector).map(|(row, entry)| entry * dot(row, vector.view())).sum()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::hyperparameters::Hyperparameters;
+    use crate::model::scale::Scale;
+    use crate::model::testing::{assert_close, configs, numbers};
+
+    fn fit(support: &[Config], values: &[f64]) -> Component {
+        let scale = Scale { power: 1.0, centre: 0.2, unit: 0.7 };
+        Component::fit(1.0, scale, Hyperparameters(numbers(3 * 6 + 2, 2)).into(), support, values).unwrap()
+    }
+
+    #[test]
+    fn largest_coefficients_match_a_brute_force_transform() {
+        let all = (0..64).map(|bits| Config::from_fn(6, |option| bits >> option & 1 == 1)).collect_vec();
+        for count in [30, MAX_POINTS + 10] {
+            let (support, values) = (configs(count, 6, 0), numbers(count, 1));
+            let model = Model::new(vec![fit(&support, &values)], support, values, (f64::MIN, f64::MAX));
+            let predicted = model.predict(&all);
+            let exact = |set: &Config| {
+                let character = |config: &Config| {
+                    set.ones().map(|option| if config.has(option) { -1.0 } else { 1.0 }).product::<f64>()
+                };
+                all.iter().zip(&predicted).map(|(config, value)| value * character(config)).sum::<f64>() / 64.0
+            };
+            let expected = all[1..].iter().sorted_by(|a, b| exact(b).abs().total_cmp(&exact(a).abs())).take(8);
+            for (found, set) in model.spectrum(8).0.into_iter().zip_eq(expected) {
+                assert_eq!(found.options, set.ones().collect_vec());
+                assert_close(found.value, exact(set), 1e-9);
+            }
+        }
+    }
+}

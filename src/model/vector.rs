@@ -40,3 +40,38 @@ fn dot_inlined(a: ArrayView1<f64>, b: ArrayView1<f64>) -> f64 {
     sums.iter_mut().zip(a_rest.iter().zip(b_rest)).for_each(|(sum, (a, b))| *sum += a * b);
     sums.iter().sum()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::testing::{assert_close, numbers};
+    use ndarray::{Array1, Array2};
+
+    #[multiversion(targets("x86_64+avx2"))]
+    fn dot_avx2(a: ArrayView1<f64>, b: ArrayView1<f64>) -> f64 {
+        dot_inlined(a, b)
+    }
+
+    #[multiversion(targets("x86_64+avx2"))]
+    fn subtract_rows_avx2(target: ArrayViewMut1<f64>, weights: ArrayView1<f64>, rows: ArrayView2<f64>, scale: f64) {
+        subtract_rows_inlined(target, weights, rows, scale);
+    }
+
+    #[test]
+    fn every_path_matches_plain_sums() {
+        for length in [1, 31, 32, 101] {
+            let (a, b) = (Array1::from(numbers(length, 0)), Array1::from(numbers(length, 1)));
+            for dot in [dot, dot_avx2, dot_inlined] {
+                assert_close(dot(a.view(), b.view()), a.dot(&b), 1e-13);
+            }
+            let (weights, rows) =
+                (Array1::from(numbers(5, 2)), Array2::from_shape_vec((5, length), numbers(5 * length, 3)).unwrap());
+            let expected = (&a - weights.dot(&rows)) * 3.0;
+            for subtract_rows in [subtract_rows, subtract_rows_avx2, subtract_rows_inlined] {
+                let mut found = a.clone();
+                subtract_rows(found.view_mut(), weights.view(), rows.view(), 3.0);
+                found.iter().zip(&expected).for_each(|(&found, &expected)| assert_close(found, expected, 1e-13));
+            }
+        }
+    }
+}

@@ -126,3 +126,24 @@ pub fn transform(table: &mut [f32]) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::testing::{assert_close, numbers};
+
+    #[test]
+    fn transform_matches_its_definition() {
+        for length in [1, 64, 4 * MAX_SERIAL_LENGTH] {
+            let values = numbers(length, 0);
+            let mut table = values.iter().map(|&value| value as f32).collect_vec();
+            transform(&mut table);
+            for set in (0..length).step_by(1 + length / 100) {
+                let term = |(index, &value): (usize, &f64)| {
+                    if (index & set).count_ones().is_multiple_of(2) { value } else { -value }
+                };
+                assert_close(table[set].into(), values.iter().enumerate().map(term).sum(), 1e-3);
+            }
+        }
+    }
+}
