@@ -35,7 +35,7 @@ proptest! {
 
     #[test]
     fn a_domain_holds_exactly_the_valid_configurations(rules in prop::collection::vec(formula(), 0..5), wanted in 0..1usize << WIDTH) {
-        let (domain, valid) = (Domain::ruled(WIDTH, rules.clone()).unwrap(), valid(&rules));
+        let (domain, valid) = (Domain::from_rules(WIDTH, rules.clone()).unwrap(), valid(&rules));
         prop_assert_eq!(domain.count(), valid.len() as f64);
         prop_assert_eq!(&domain.list(usize::MAX).unwrap().into_iter().sorted().collect_vec(), &valid);
         let wanted = cube().nth(wanted).unwrap();
@@ -47,7 +47,7 @@ proptest! {
                 distance => distance == 1,
             };
             let near = valid.iter().filter(is_near).cloned().collect_vec();
-            for domain in [&domain, &Domain::listed(WIDTH, valid.clone())] {
+            for domain in [&domain, &Domain::from_list(WIDTH, valid.clone())] {
                 prop_assert_eq!(&domain.neighbours(start).into_iter().sorted().collect_vec(), &near);
             }
         }
@@ -57,7 +57,7 @@ proptest! {
 
     #[test]
     fn samples_are_uniform(rules in prop::collection::vec(formula(), 1..4)) {
-        let (domain, valid) = (Domain::ruled(WIDTH, rules.clone()).unwrap(), valid(&rules));
+        let (domain, valid) = (Domain::from_rules(WIDTH, rules.clone()).unwrap(), valid(&rules));
         prop_assume!(valid.len() > 1);
         let mut random = stream(0, "test", 0);
         let counts = (0..50 * valid.len()).map(|_| domain.sample(&mut random)).counts();
@@ -114,5 +114,5 @@ fn limits_refuse_deep_rules_and_tangled_models() {
     assert!(dimacs::parse("p cnf 999999999 1\n1 0").unwrap_err().to_string().contains("limits"));
     let mut random = stream(0, "tangle", 0);
     let clause = |_| Formula::Any(Formula::each(rand::seq::index::sample(&mut random, 300, 3)));
-    assert!(Domain::ruled(300, (0..900).map(clause).collect()).unwrap_err().to_string().contains("too tangled"));
+    assert!(Domain::from_rules(300, (0..900).map(clause).collect()).unwrap_err().to_string().contains("too tangled"));
 }

@@ -39,7 +39,7 @@ pub struct DrawHistory<'a> {
     pub draws: &'a [Draw],
     pub now: PoolCounts,
     /// The length of the range seen, inside which every model stays.
-    pub seen: f64,
+    pub seen_spread: f64,
     /// That or the noise floor, whichever is greater.
     pub spread: f64,
     pub may_fail: bool,
@@ -82,7 +82,7 @@ impl DrawHistory<'_> {
             let scaled_losses = bets.iter().map(|bet| bet.stake * loss(bet.error, spread) / MAX_LOSS);
             betting::log_loss_limit(scaled_losses, delta_of_stakes(delta))
         };
-        let under_floor = loss(self.seen, self.spread) / MAX_LOSS * log_loss_limit(self.seen);
+        let under_floor = loss(self.seen_spread, self.spread) / MAX_LOSS * log_loss_limit(self.seen_spread);
         let at_spread = log_loss_limit(self.spread);
         // `max` would drop a NaN in favour of the smaller limit.
         (total > 0.0 && !at_spread.is_nan() && !under_floor.is_nan()).then(|| AveragedBound {
@@ -104,7 +104,7 @@ mod tests {
         let bound = |error: f64, spread: f64| {
             let now = PoolCounts { pool: 1e6, measured: 100.0, excluded: 0.0 };
             let draws = vec![Draw { before: now, bet: Some(Bet { model: 0, stake: 0.98, error }) }; 100];
-            let history = DrawHistory { draws: &draws, now, seen: spread, spread, may_fail: false };
+            let history = DrawHistory { draws: &draws, now, seen_spread: spread, spread, may_fail: false };
             history.averaged(0.05).map(|averaged| averaged.bound)
         };
         assert!(bound(0.0, 1.0).is_some_and(|bound| bound < 0.15));

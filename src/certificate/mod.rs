@@ -5,9 +5,9 @@ mod betting;
 mod claim;
 mod confidence;
 mod history;
-pub mod signs;
+pub mod sign_tests;
 
-pub use averaged::{AveragedBound, Gap};
+pub use averaged::AveragedBound;
 pub use betting::mean_limit;
 pub use claim::{Certificate, MAX_LOSS, fewest_draws, loss};
 pub use confidence::{THETAS, delta_of_look};

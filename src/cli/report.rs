@@ -7,7 +7,7 @@ use crate::files::write_atomically;
 use crate::job::{self, Loaded};
 use crate::output_folder::PAGE;
 use crate::report::{Length, StudyReport, measurements_csv, page};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct ReportArgs {
@@ -30,7 +30,7 @@ pub fn run(args: ReportArgs, output: &Output) -> Result<Exit> {
         write_atomically(path, page(&findings).as_bytes())?;
         output.say("Saved", &path.display().to_string());
         if args.open {
-            opener::open_browser(path).map_err(std::io::Error::other).at(path)?;
+            open_in_browser(path)?;
         }
     }
     if let Some(path) = &args.csv {
@@ -38,4 +38,14 @@ pub fn run(args: ReportArgs, output: &Output) -> Result<Exit> {
         output.say("Saved", &path.display().to_string());
     }
     output.show(&StudyReport { findings: &findings, length: Length::Full })
+}
+
+fn open_in_browser(page: &Path) -> Result<()> {
+    // `opener` would give $BROWSER a pipe that closes when we exit, and its first warning would then end it.
+    match std::env::var_os("BROWSER") {
+        Some(browser) => {
+            duct::cmd(&browser, [page]).stdin_null().stdout_null().stderr_null().start().map(drop).at(browser)
+        }
+        None => opener::open(page).map_err(std::io::Error::other).at(page),
+    }
 }

@@ -7,7 +7,7 @@ pub use policy::Policy;
 pub use samples::Samples;
 
 use crate::attempt::{Attempt, Failure, Prepared, Reading, Stage};
-use crate::certificate::signs::alpha_for_shared_errors;
+use crate::certificate::sign_tests::alpha_for_shared_errors;
 use crate::error::Result;
 use crate::space::Config;
 use crate::units::convert;

@@ -1,7 +1,7 @@
 //! One metric's paired values, and what they show.
 
 use super::Policy;
-use crate::certificate::signs::shows_majority;
+use crate::certificate::sign_tests::shows_majority;
 use crate::stats::{median, min_max};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};

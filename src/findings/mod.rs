@@ -84,7 +84,7 @@ impl Findings {
                 reason: failure.reason.clone(),
             })
             .collect();
-        let domain = if space.is_table() { space.around_rows() } else { ledger.domain().clone() };
+        let domain = if space.is_table() { space.effect_domain_of_table() } else { ledger.domain().clone() };
         let failed_configs = ledger.failures().map(|(config, _)| config).collect();
         let explain = |fitted: Fitted| {
             // A value after a gap is not in the model yet, but is not absent either.

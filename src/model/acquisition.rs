@@ -18,7 +18,7 @@ impl Model {
     }
 
     /// For each candidate, the probability that its value is `below` the limit, or else above it.
-    pub fn chance(&self, candidates: &[Config], limit: f64, below: bool) -> Vec<f64> {
+    pub fn probability_beyond(&self, candidates: &[Config], limit: f64, below: bool) -> Vec<f64> {
         self.average_over_components(candidates, &|scale, mean, posterior_sd| {
             let z = (scale.forward(limit) - mean) / posterior_sd;
             // A limit under zero has no place on a scale for positive values, and all of them are above it.

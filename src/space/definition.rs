@@ -1,6 +1,6 @@
 //! Named features and their rules, reduced to the options that really vary.
 
-use super::{Config, Domain, Formula, Named, Rule, Space, parse_rule};
+use super::{Config, Domain, FeatureCondition, Formula, Rule, Space, parse_rule};
 use crate::error::{Result, refuse, unknown};
 use itertools::Itertools;
 use std::collections::{BTreeSet, HashMap};
@@ -55,6 +55,9 @@ impl Definition {
         if width > MAX_FEATURES {
             refuse!("{width} features are more than the limit of {MAX_FEATURES}");
         }
+        if let Some(name) = self.features.iter().map(|feature| &feature.name).duplicates().next() {
+            refuse!("two features are named `{name}`");
+        }
         let index: HashMap<&str, usize> = self.features.iter().enumerate().map(|(i, f)| (f.name.as_str(), i)).collect();
         let mentioned = self.rules.iter().flat_map(|rule| rule.formula.variables());
         if let Some(name) = mentioned
@@ -68,7 +71,7 @@ impl Definition {
         let rules = self.all_rules(&implies);
         let numbered: Vec<Formula> =
             rules.iter().map(|rule| rule.formula.substitute(&|name| Formula::On(index[name.as_str()]))).collect();
-        let whole = Domain::ruled(width, numbered.clone())?;
+        let whole = Domain::from_rules(width, numbered.clone())?;
         if whole.is_empty() {
             let conflicting = contradiction(width, &numbered)?;
             let more = (conflicting.len() == MAX_CONFLICTING_RULES).then_some("and perhaps others");
@@ -157,11 +160,11 @@ impl Definition {
         }
         let rules = rules.iter().map(|rule| rule.substitute(&|&feature| conditions[feature].clone()));
         let rules: Vec<Formula> = rules.filter(|rule| rule.as_constant().is_none()).collect();
-        let domain = Domain::ruled(options.len(), rules.clone())?;
+        let domain = Domain::from_rules(options.len(), rules.clone())?;
         let wanted = Config::from_fn(options.len(), |option| defaults.has(first_features[option]));
         let has_defaults =
             domain.contains(&wanted) && defaults.ones().all(|feature| conditions[feature].holds(&wanted));
-        let features = self.features.iter().zip(conditions).map(|(feature, on)| Named {
+        let features = self.features.iter().zip(conditions).map(|(feature, on)| FeatureCondition {
             name: feature.name.clone(),
             on,
             implies: feature.implies.clone(),
@@ -192,7 +195,11 @@ fn contradiction(width: usize, rules: &[Formula]) -> Result<Vec<usize>> {
         while low < high {
             let middle = (low + high) / 2;
             let tried = rules[..middle].iter().chain(needed.iter().map(|&rule| &rules[rule]));
-            if Domain::ruled(width, tried.cloned().collect())?.is_empty() { high = middle } else { low = middle + 1 }
+            if Domain::from_rules(width, tried.cloned().collect())?.is_empty() {
+                high = middle
+            } else {
+                low = middle + 1
+            }
         }
         if low == 0 || needed.len() == MAX_CONFLICTING_RULES {
             return Ok(needed.into_iter().rev().collect());

@@ -47,13 +47,13 @@ enum Violation {
 }
 
 impl Domain {
-    pub fn listed(width: usize, mut configs: Vec<Config>) -> Domain {
+    pub fn from_list(width: usize, mut configs: Vec<Config>) -> Domain {
         configs.sort_unstable();
         configs.dedup();
         Domain { width, size: configs.len().into(), form: Form::Listed(Arc::new(configs.into_iter().collect())) }
     }
 
-    pub fn ruled(width: usize, rules: Vec<Formula>) -> Result<Domain> {
+    pub fn from_rules(width: usize, rules: Vec<Formula>) -> Result<Domain> {
         let mut mentions = vec![Vec::new(); width];
         for (index, rule) in rules.iter().enumerate() {
             rule.variables().into_iter().unique().for_each(|&option| mentions[option].push(index));
@@ -72,14 +72,14 @@ impl Domain {
             match rule.variables().first().map(|&&option| linked.find(option)) {
                 Some(part) => parts.entry(part).or_default().push(rule),
                 None if rule.holds(&Config::none(0)) => {}
-                None => return Ok(Domain::listed(width, vec![])),
+                None => return Ok(Domain::from_list(width, vec![])),
             }
         }
         let diagrams: Vec<Diagram> = parts.values().map(|rules| Diagram::compile(rules)).try_collect()?;
         let free: Vec<usize> = is_free.iter().positions(|&is_free| is_free).collect();
         let size = diagrams.iter().map(Diagram::size).product::<BigUint>() << free.len();
         if size == BigUint::ZERO {
-            return Ok(Domain::listed(width, vec![]));
+            return Ok(Domain::from_list(width, vec![]));
         }
         let forced = forced.iter().enumerate().filter_map(|(option, on)| Some((option, (*on)?))).collect();
         Ok(Domain {
@@ -94,9 +94,11 @@ impl Domain {
         match &self.form {
             _ if rule.as_constant() == Some(true) => Ok(self.clone()),
             Form::Listed(configs) => {
-                Ok(Domain::listed(self.width, configs.iter().filter(|c| rule.holds(c)).cloned().collect()))
+                Ok(Domain::from_list(self.width, configs.iter().filter(|c| rule.holds(c)).cloned().collect()))
             }
-            Form::Ruled(compiled) => Domain::ruled(self.width, compiled.rules.iter().cloned().chain([rule]).collect()),
+            Form::Ruled(compiled) => {
+                Domain::from_rules(self.width, compiled.rules.iter().cloned().chain([rule]).collect())
+            }
         }
     }
 

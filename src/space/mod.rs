@@ -17,6 +17,6 @@ pub use config::{Config, Literal};
 pub use definition::{Definition, Feature, MAX_FEATURES};
 pub use domain::Domain;
 pub use formula::{Formula, Rule};
-pub use options::{Named, Space};
+pub use options::{FeatureCondition, Space};
 pub use rules::{Rules, split_among, split_names};
 pub use syntax::parse_rule;

@@ -17,7 +17,7 @@ pub struct Space {
     /// The features behind each option: several where they always go together.
     pub options: Vec<Vec<String>>,
     /// Every feature, also those that do not vary.
-    pub features: Vec<Named>,
+    pub features: Vec<FeatureCondition>,
     pub rules: Vec<Rule>,
     /// Settings and table columns with several values. Each value is a feature `name=value`.
     pub columns: Vec<String>,
@@ -36,7 +36,7 @@ pub struct Space {
 
 /// A feature, and when it is on in terms of the options.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Named {
+pub struct FeatureCondition {
     pub name: String,
     pub on: Formula,
     pub implies: Vec<String>,
@@ -51,7 +51,7 @@ enum StoredDomain {
 }
 
 fn no_domain() -> Domain {
-    Domain::listed(0, vec![])
+    Domain::from_list(0, vec![])
 }
 
 impl Serialize for Space {
@@ -65,8 +65,8 @@ impl<'de> Deserialize<'de> for Space {
         let mut space = Space::deserialize(deserializer)?;
         let width = space.options.len();
         space.domain = match &space.stored_domain {
-            StoredDomain::Rules(rules) => Domain::ruled(width, rules.clone()).map_err(serde::de::Error::custom)?,
-            StoredDomain::Rows(rows) => Domain::listed(width, rows.clone()),
+            StoredDomain::Rules(rules) => Domain::from_rules(width, rules.clone()).map_err(serde::de::Error::custom)?,
+            StoredDomain::Rows(rows) => Domain::from_list(width, rows.clone()),
         };
         Ok(space)
     }
@@ -90,13 +90,13 @@ impl Space {
                 options[option].push(name.clone());
                 Formula::On(option)
             };
-            features.push(Named { name: name.clone(), on, implies: vec![] });
+            features.push(FeatureCondition { name: name.clone(), on, implies: vec![] });
         }
         let reduced: Vec<Config> = rows
             .iter()
             .map(|row| Config::from_fn(first_features.len(), |option| row.has(first_features[option])))
             .collect();
-        let domain = Domain::listed(options.len(), reduced.clone());
+        let domain = Domain::from_list(options.len(), reduced.clone());
         // Among the plainest rows, the one with the first value of each choice, which the others are then compared with.
         let none = Config::none(options.len());
         let plainest = reduced.iter().min_set_by_key(|row| row.distance(&none));
@@ -121,7 +121,7 @@ impl Space {
     /// A space whose `domain` was compiled from `formulas` over the options.
     pub(super) fn from_rules(
         options: Vec<Vec<String>>,
-        features: Vec<Named>,
+        features: Vec<FeatureCondition>,
         formulas: Vec<Formula>,
         domain: Domain,
         defaults: Config,
@@ -167,11 +167,11 @@ impl Space {
     }
 
     /// The feature with this name.
-    pub fn feature(&self, name: &str) -> Result<&Named> {
+    pub fn feature(&self, name: &str) -> Result<&FeatureCondition> {
         self.find(name).ok_or_else(|| unknown("feature", name, self.features.iter().map(|feature| &feature.name)))
     }
 
-    pub(crate) fn find(&self, name: &str) -> Option<&Named> {
+    pub(crate) fn find(&self, name: &str) -> Option<&FeatureCondition> {
         let indices =
             self.indices.get_or_init(|| self.features.iter().map(|feature| feature.name.clone()).zip(0..).collect());
         indices.get(name).map(|&index| &self.features[index])
@@ -233,6 +233,9 @@ impl Space {
 
     /// Refuses a configuration that is not valid, or that lacks one of the features asked for.
     pub fn check(&self, config: &Config, asked: &[impl AsRef<str>]) -> Result<()> {
+        if !config.fits(self.width()) {
+            refuse!("this configuration is of another space");
+        }
         let is_on = |name: &str| self.find(name).is_some_and(|feature| feature.on.holds(config));
         if let Some(name) = asked.iter().map(AsRef::as_ref).find(|&name| name != "default" && !is_on(name)) {
             refuse!("`{name}` was not varied in this study, so nothing is known about turning it on");

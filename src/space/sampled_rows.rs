@@ -17,12 +17,12 @@ const MIN_WIDENING: f64 = 4.0;
 
 impl Space {
     /// Where effects are averaged, for rows that are only those that happened to be measured.
-    pub fn around_sample(&self) -> Domain {
+    pub fn effect_domain_of_sample(&self) -> Domain {
         if self.domain.count() > FEW_ROWS && self.is_dense() { self.domain.clone() } else { self.with_inferred_rules() }
     }
 
     /// Where effects are averaged, for rows that are said to be all that is valid.
-    pub fn around_rows(&self) -> Domain {
+    pub fn effect_domain_of_table(&self) -> Domain {
         let wider = (!self.is_dense()).then(|| self.with_inferred_rules());
         wider.filter(|wider| wider.count() > MIN_WIDENING * self.domain.count()).unwrap_or_else(|| self.domain.clone())
     }
@@ -72,6 +72,6 @@ impl Space {
             });
             rules.extend(avoided.map(|(on_a, on_b, _)| !Formula::all_of(&[(a, on_a), (b, on_b)])));
         }
-        Domain::ruled(width, rules).unwrap_or_else(|_| self.domain.clone())
+        Domain::from_rules(width, rules).unwrap_or_else(|_| self.domain.clone())
     }
 }

@@ -13,7 +13,7 @@ pub fn fit(table: &Table, higher: &HigherIsBetter) -> Result<Findings> {
     if space.width() > MAX_OPTIONS {
         refuse!("{} options are more than the limit of {MAX_OPTIONS}; leave some out with --ignore", space.width());
     }
-    let domain = space.around_sample();
+    let domain = space.effect_domain_of_sample();
     let fit = |(index, metric): (usize, &Metric)| {
         Fitted::estimated(space.width(), table.data(index), metric.clone().directed(higher))
             .map(|fitted| fitted.explained(space, &domain, &[], &HashSet::new()))

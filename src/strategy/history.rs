@@ -168,7 +168,7 @@ impl MetricHistory {
         DrawHistory {
             draws: &self.draws,
             now: self.now,
-            seen: high - low,
+            seen_spread: high - low,
             spread: self.spread(),
             may_fail: self.may_fail,
         }

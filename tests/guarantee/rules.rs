@@ -150,7 +150,7 @@ fn with_draws(failures: usize, excluded: f64, with: impl FnOnce(DrawHistory) -> 
     with(DrawHistory {
         draws: &(0..100 + failures).map(draw).collect_vec(),
         now,
-        seen: 1.0,
+        seen_spread: 1.0,
         spread: 1.0,
         may_fail: true,
     })
@@ -247,8 +247,9 @@ fn a_floor_that_is_set_after_the_draws_only_rescales_the_bound() {
         bet: Some(Bet { model: 0, stake: 0.98, error: f64::from(index.is_multiple_of(10)) }),
     };
     let (draws, now) = ((0..100).map(draw).collect_vec(), PoolCounts { pool: 900.0, measured: 100.0, excluded: 0.0 });
-    let bound =
-        |spread| DrawHistory { draws: &draws, now, seen: 1.0, spread, may_fail: false }.averaged(0.05).unwrap().bound;
+    let bound = |spread| {
+        DrawHistory { draws: &draws, now, seen_spread: 1.0, spread, may_fail: false }.averaged(0.05).unwrap().bound
+    };
     assert!(
         [1.1, 1.5, 3.0]
             .into_iter()

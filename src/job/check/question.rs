@@ -70,7 +70,9 @@ pub fn domain(base: &Subject, new: &Subject, exactly: Option<&String>) -> Result
     if let Some(list) = exactly {
         let names = split_among(std::slice::from_ref(list), |name| space.has(name)).collect_vec();
         let config = space.config(&names)?;
-        return space.check(&config, &names).map(|()| (Domain::listed(space.width(), vec![config]), list == "default"));
+        return space
+            .check(&config, &names)
+            .map(|()| (Domain::from_list(space.width(), vec![config]), list == "default"));
     }
     let removed =
         space.features.iter().map(|feature| &feature.name).filter(|name| space.varies(name) && !new.space.has(name));

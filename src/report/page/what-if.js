@@ -41,8 +41,9 @@ const clip = (value, [low, high]) => Math.min(Math.max(value, low), high);
 function memberValue({ kernel, scale, constant, weights }, support, config) {
   // Each weight already holds the gain of its own point, so that is divided out of the covariance.
   const factors = config.map((on, option) => {
-    const [relevance, lean] = [1 / (1 + Math.exp(-kernel[option])), kernel[width + option]];
-    const covariance = (/** @type {number} */ a, /** @type {number} */ b) => 1 + relevance * (a + lean) * (b + lean);
+    const [relevance, asymmetry] = [1 / (1 + Math.exp(-kernel[option])), kernel[width + option]];
+    const covariance = (/** @type {number} */ a, /** @type {number} */ b) =>
+      1 + relevance * (a + asymmetry) * (b + asymmetry);
     return [-1, 1].map((sign) => covariance(on ? 1 : -1, sign) / Math.sqrt(covariance(sign, sign)));
   });
   const terms = support.map((point, index) =>

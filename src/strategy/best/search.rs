@@ -238,12 +238,12 @@ impl<'s, 'a> Search<'s, 'a> {
             let mut scores = match best {
                 None => vec![1.0; configs.len()],
                 Some(best) if looks_further => model.expected_improvement(configs, best, sign),
-                Some(best) => model.chance(configs, best - sign * CLEAR_GAIN * size, sign > 0.0),
+                Some(best) => model.probability_beyond(configs, best - sign * CLEAR_GAIN * size, sign > 0.0),
             };
             for (limit, model) in &limited {
                 scores
                     .iter_mut()
-                    .zip(model.chance(configs, limit.value, limit.at_most))
+                    .zip(model.probability_beyond(configs, limit.value, limit.at_most))
                     .for_each(|(score, chance)| *score *= chance);
             }
             scores

@@ -4,7 +4,7 @@ use super::batch::lacks;
 use super::result::{Regression, RegressionKind};
 use super::state::{Gate, MODEL_PICKS, MOST_EXTRA_ROUNDS, MOST_ROUNDS};
 use crate::attempt::{Attempt, Reading, Stage};
-use crate::certificate::signs::shows_majority;
+use crate::certificate::sign_tests::shows_majority;
 use crate::comparison::Pair;
 use crate::error::Result;
 use crate::measure::Tries;

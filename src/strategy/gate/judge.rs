@@ -170,7 +170,7 @@ impl Gate<'_> {
         let candidates =
             domain.list_or_sample(PICK_CANDIDATES, &mut stream(self.question.seed, "suspects", data.len()));
         let is_new = |config: &Config| self.pair(config).is_some_and(|pair| !self.comparisons().contains_key(&pair));
-        let chance = |configs: &[Config]| model.chance(configs, 0.0, false);
+        let chance = |configs: &[Config]| model.probability_beyond(configs, 0.0, false);
         domain
             .maximise(candidates, is_new, chance)
             .filter(|(_, chance)| *chance >= WORTH_A_PICK)

@@ -1,6 +1,6 @@
 //! What the gate is asked, and what it holds while it runs.
 
-use crate::certificate::signs::clean_draws_needed;
+use crate::certificate::sign_tests::clean_draws_needed;
 use crate::comparison::{Comparisons, Pair, Policy};
 use crate::ledger::Ledger;
 use crate::measure::{DEFAULT_BUDGET, Meter};
@@ -94,7 +94,7 @@ impl<'a> Gate<'a> {
         let names = old.names(base).into_iter().filter(|name| old.varies(name) || new.has(name)).collect_vec();
         let config = names.iter().all(|name| new.has(name)).then(|| new.config(&names).ok())??;
         // The new revision may imply more features, but a table's row must be the very same.
-        let agrees = |feature: &crate::space::Named| {
+        let agrees = |feature: &crate::space::FeatureCondition| {
             let (before, after) =
                 (feature.on.holds(base), new.find(&feature.name).is_some_and(|other| other.on.holds(&config)));
             feature.on.as_constant().is_some() || before == after || after && !new.is_table()
