@@ -59,7 +59,8 @@ impl BuildCache {
     /// Drops the builds in `dir` if anything that they read has changed.
     pub fn open(dir: &Path, inputs: Inputs, build_key: String) -> Result<BuildCache> {
         let cache = BuildCache { dir: dir.into(), inputs, build_key };
-        let recorded = fs::read(cache.record()).ok().and_then(|json| serde_json::from_slice::<Snapshot>(&json).ok());
+        let recorded =
+            fs::read_to_string(cache.record()).ok().and_then(|json| serde_json::from_str::<Snapshot>(&json).ok());
         let holds = |snapshot: &Snapshot| {
             !cache.inputs.differences(snapshot).iter().any(|difference| difference.role.affects_builds())
         };
@@ -87,7 +88,7 @@ impl BuildCache {
     }
 
     pub fn get(&self, features: &[String]) -> Option<Built> {
-        let built: Built = serde_json::from_slice(&fs::read(self.entry(features).join(INDEX)).ok()?).ok()?;
+        let built: Built = serde_json::from_str(&fs::read_to_string(self.entry(features).join(INDEX)).ok()?).ok()?;
         built
             .folders
             .iter()

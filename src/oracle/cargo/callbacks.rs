@@ -39,7 +39,7 @@ fn script_time_path(out_dir: &Path) -> PathBuf {
 }
 
 fn read_time(path: &Path) -> Option<Duration> {
-    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+    serde_json::from_str(&std::fs::read_to_string(path).ok()?).ok()
 }
 
 /// The CPU time that compiling this file took.

@@ -85,7 +85,7 @@ struct Estimate {
 }
 
 fn parse<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+    serde_json::from_str(&std::fs::read_to_string(path).ok()?).ok()
 }
 
 /// By title, each benchmark's whole name, and its median over the estimate that is printed.

@@ -35,7 +35,7 @@ pub fn detach(command: &mut Command) -> io::Result<()> {
 /// `arguments` are a [`RunOptions`] as JSON, then the command.
 pub fn supervise(arguments: &[OsString]) -> io::Result<()> {
     let [options, program, arguments @ ..] = arguments else { return Err(io::ErrorKind::InvalidInput.into()) };
-    let options: RunOptions = serde_json::from_slice(options.as_encoded_bytes())?;
+    let options: RunOptions = serde_json::from_str(&options.to_string_lossy())?;
     let mut command = Command::new(program);
     detach(command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     // A hook forces a real fork. A child that borrows our memory until it execs inherits our peak.
