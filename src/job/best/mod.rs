@@ -83,7 +83,7 @@ pub fn best(options: BestOptions, observer: &Observer) -> Result<Best> {
     let subject = Subject::open(settings, &limited, observer)?;
     let metrics = subject.settings.metrics.metric.clone();
     let rule = required(&subject.space, &require, &forbid)?;
-    let question = Question { also_unnamed: metrics.is_empty(), metrics, rule, limits: limits };
+    let question = Question { also_unnamed: metrics.is_empty(), metrics, rule, limits };
 
     let stored = StoredSubject::open(subject, observer)?;
     let subject = &stored.subject;
