@@ -131,14 +131,7 @@ fn quadratic_form(matrix: &Array2<f64>, vector: &Array1<f64>) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::hyperparameters::Hyperparameters;
-    use crate::model::scale::Scale;
-    use crate::model::testing::{assert_close, configs, numbers};
-
-    fn fit(support: &[Config], values: &[f64]) -> Component {
-        let scale = Scale { power: 1.0, centre: 0.2, unit: 0.7 };
-        Component::fit(1.0, scale, Hyperparameters(numbers(3 * 6 + 2, 2)).into(), support, values).unwrap()
-    }
+    use crate::model::testing::{assert_close, configs, fit, numbers};
 
     #[test]
     fn largest_coefficients_match_a_brute_force_transform() {
