@@ -25,7 +25,7 @@ pub struct BuildDirs {
     dir: PathBuf,
     cores: usize,
     cap: u64,
-    /// The cores that each build kept busy while it ran alone, after the first.
+    /// The cores that each build kept busy while it ran alone. A first build of dependencies is not typical.
     busy: Vec<f64>,
     /// How often each package has been compiled since it was last cleaned.
     variants: HashMap<PackageId, usize>,
@@ -101,7 +101,8 @@ impl BuildDirs {
             }
             for (config, Build { result, usage, compiled, own_time, .. }) in builds {
                 self.rebuild_time.get_or_insert(own_time);
-                if count == 1 && result.is_ok() && self.size_when_clean.is_some() {
+                let is_typical = self.size_when_clean.is_some() || compiled == [builder.project.package.id.clone()];
+                if count == 1 && result.is_ok() && is_typical {
                     self.busy.push(usage.cpu.as_secs_f64() / usage.wall.as_secs_f64());
                 }
                 if result.is_ok() && self.size_when_clean.is_none() {
