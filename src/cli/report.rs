@@ -2,11 +2,12 @@
 
 use super::model_flags::ModelFlags;
 use super::output::{Exit, Output};
-use crate::error::{At, Result};
+use crate::error::{At, Result, refuse};
 use crate::files::write_atomically;
 use crate::job::{self, Loaded};
 use crate::output_folder::PAGE;
 use crate::report::{Length, StudyReport, measurements_csv, page};
+use std::env::VarError;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -43,6 +44,7 @@ pub fn run(args: ReportArgs, output: &Output) -> Result<Exit> {
 fn open_in_browser(page: &Path) -> Result<()> {
     match std::env::var("BROWSER") {
         Ok(browser) => open::with_detached(page, &browser).at(browser),
-        Err(_) => open::that_detached(page).at(page),
+        Err(VarError::NotUnicode(browser)) => refuse!("BROWSER is `{}`, which is not UTF-8", browser.display()),
+        Err(VarError::NotPresent) => open::that_detached(page).at(page),
     }
 }

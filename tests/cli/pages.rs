@@ -1,6 +1,7 @@
 //! Reports: Markdown, CSV, and the HTML page in a real browser.
 
-use crate::support::{Ran, Sandbox, assert_near, has_program, table};
+use crate::support::{Ran, Sandbox, assert_near, has_program, table, wait_until};
+use cargo_fourier::internals::write_script;
 use serde_json::{Value, json};
 
 const HOSTILE: [&str; 4] = [
@@ -110,4 +111,12 @@ fn names_stay_text_in_markdown_and_in_the_csv_that_fit_reads_back() {
     let (study, fitted) = (sandbox.run("report --model ../o --json").json(), sandbox.run("fit ../m.csv --json").json());
     assert_eq!((&fitted["space"]["options"], &fitted["measured"]), (&study["space"]["options"], &study["measured"]));
     assert_eq!(fitted["metrics"][0]["range"], study["metrics"][1]["range"]);
+}
+
+#[test]
+fn open_hands_the_page_to_the_users_browser() {
+    let sandbox = hostile_study();
+    write_script(&sandbox.root.join("browser"), r#"cp "$1" "$0.got""#).unwrap();
+    sandbox.run_in(&[("BROWSER", &sandbox.path("browser"))], "report --model ../o/model.json --open", &[]).exits(0);
+    wait_until("the browser has the page", || sandbox.read_so_far("browser.got") == sandbox.read("../o/report.html"));
 }
