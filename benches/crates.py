@@ -41,6 +41,10 @@ class Crate:
     needs: str = ""
     gamma: float = 0.15
 
+    @property
+    def cargo_flags(self) -> list[str]:
+        return ["--profile", "bench" if self.filter else "release", *self.target]
+
 
 CRATES = [
     Crate("k256", "0.14.0", ("--bench", "point"), "/(mul|mul_by_generator|add)$", needs="arithmetic,std", gamma=0.3),
@@ -107,24 +111,17 @@ def study(crate: Crate, tools: list[str]) -> float:
     return times[0] / times[-1]
 
 
-def cargo_words(crate: Crate) -> list[str]:
-    return ["bench", *crate.target] if crate.target[0] == "--bench" else ["run", "--release", *crate.target]
-
-
-def build_words(crate: Crate) -> list[str]:
-    return ["cargo", "build", "--profile", "bench" if crate.target[0] == "--bench" else "release", *crate.target]
-
-
 def cargo_hack(crate: Crate) -> float:
     """The seconds that a careful user waits today: the harness at its defaults, or hyperfine."""
     needs = ["--features", crate.needs] if crate.needs else []
-    run(*build_words(crate), *needs)
+    run("cargo", "build", *crate.cargo_flags, *needs)
     edit()
     timer = Path("../timer").resolve()
     timer.write_text('#!/bin/sh\nexec hyperfine --shell=none --warmup=1 "$*"\n')
     timer.chmod(0o755)
     runner = [] if crate.filter else ["--config", f"target.'cfg(all())'.runner='{timer}'"]
-    words = ["cargo", "hack", *cargo_words(crate), "--each-feature", "--keep-going", *runner, *needs]
+    verb = "bench" if crate.filter else "run"
+    words = ["cargo", "hack", verb, *crate.cargo_flags, "--each-feature", "--keep-going", *runner, *needs]
     started = time.perf_counter()
     # Some features fail, so the exit code says little.
     output = run(*words, "--", *([crate.filter] if crate.filter else crate.arguments), check=False)
@@ -135,7 +132,7 @@ def cargo_hack(crate: Crate) -> float:
 
 def executable(crate: Crate, features: list[str], name: str) -> str:
     """A copy of what plain Cargo builds."""
-    words = [*build_words(crate), "--message-format=json", "--no-default-features"]
+    words = ["cargo", "build", *crate.cargo_flags, "--message-format=json", "--no-default-features"]
     built = re.findall(r'"executable":"([^"]+)"', run(*words, "--features", ",".join(features)))[-1]
     return str(shutil.copy(built, f"../{name}"))
 
