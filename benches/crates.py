@@ -28,6 +28,10 @@ DIRECT_PAIRS = 15
 CHECKED_EFFECTS = 3
 
 
+class CannotMeasure(Exception):
+    """A tool gave no result for a crate, and has printed why."""
+
+
 @dataclass
 class Crate:
     name: str
@@ -76,8 +80,10 @@ def copy_of(crate: Crate) -> Iterator[None]:
         Path("random").write_bytes(random.Random(0).randbytes(10_000_000))
         os.chdir("crate")
         run("cargo", "fetch")
-        yield
-        os.chdir(FIXTURES)
+        try:
+            yield
+        finally:
+            os.chdir(FIXTURES)
 
 
 def edit() -> None:
@@ -88,7 +94,10 @@ def edit() -> None:
 def fourier(tool: str, crate: Crate, *flags: str) -> Json:
     subject = [*crate.target, *(["--filter", crate.filter] if crate.filter else [])]
     words = [tool, *subject, *flags, "--json", "--quiet", "--", *crate.arguments]
-    document: Json = json.loads(subprocess.run(words, check=False, stdout=subprocess.PIPE).stdout)
+    output = subprocess.run(words, check=False, stdout=subprocess.PIPE).stdout
+    if not output:
+        raise CannotMeasure(tool)
+    document: Json = json.loads(output)
     return document
 
 
@@ -182,8 +191,13 @@ def main() -> None:
     parser.add_argument("--only", type=lambda names: names.split(","), default=[crate.name for crate in CRATES])
     arguments = parser.parse_args()
     section = study if arguments.section == "study" else quick
-    ratios = [section(crate, arguments.tools) for crate in CRATES if crate.name in arguments.only]
-    print(f"geometric mean of the ratios: {statistics.geometric_mean(ratios):.2f}")
+    ratios = []
+    for crate in (crate for crate in CRATES if crate.name in arguments.only):
+        try:
+            ratios.append(section(crate, arguments.tools))
+        except CannotMeasure as tool:
+            print(f"{crate.name} is left out, since {tool} cannot measure it", flush=True)
+    print(f"geometric mean of {len(ratios)} ratios: {statistics.geometric_mean(ratios):.2f}")
 
 
 if __name__ == "__main__":
