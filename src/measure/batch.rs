@@ -20,7 +20,7 @@ pub const FEWEST_ROUNDS: usize = 5;
 /// More rounds would sharpen noisy values only by their square root, at the cost of the whole study's time.
 const MOST_ROUNDS: usize = 15;
 /// Rounds beyond the fewest are added only while one configuration's runs fit in this time.
-const TIME_FOR_EXTRA_ROUNDS: Duration = Duration::from_secs(3);
+const TIME_FOR_EXTRA_ROUNDS: Duration = Duration::from_millis(1500);
 /// This many rounds of equal values show that a metric has no noise.
 const ROUNDS_TO_SEE_NOISE: usize = 3;
 

@@ -129,6 +129,13 @@ fn a_divan_benchmark_that_starts_slowly_gives_its_warm_time() {
 }
 
 #[test]
+fn a_criterion_benchmark_that_starts_slowly_gives_its_warm_time() {
+    let found = study("with_criterion_starting_slowly", &["--skip", "slow"]).json();
+    assert_eq!(names(&found), ["starts slowly", "sum"]);
+    assert!(metric(&found, "starts slowly")["range"][1].as_f64().unwrap() < 100.0, "{found:#}");
+}
+
+#[test]
 fn memory_under_criterion_is_the_benchmarks_alone() {
     let sandbox = Sandbox::new();
     let hungry = "dd if=/dev/zero of=/dev/null bs=50000000 count=1; echo gnuplot 5.4 patchlevel 2";

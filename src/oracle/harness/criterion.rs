@@ -1,17 +1,23 @@
 //! Criterion's results. What it prints has every benchmark and its unit, wherever its files go.
 
-use super::interface::{Executable, Harness, Output};
-use super::program::{Program, with_defaults};
+use super::interface::{Executable, Harness, Output, SecondTry};
+use super::program::{Program, has_flag, with_defaults};
 use crate::attempt::{MAX_METRICS, Reading};
 use crate::error::{At, Result};
-use crate::oracle::process::{Invocation, write_script};
+use crate::oracle::process::{Finished, Invocation, write_script};
 use crate::units::{in_base, parse_quantity};
 use itertools::Itertools;
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::Deserialize;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::LazyLock;
+
+/// The study repeats runs, so each can be short. Three times as long gives the same medians and little less noise.
+const WARM_UP_SECONDS: f64 = 0.01;
+const MEASUREMENT_SECONDS: f64 = 0.03;
+/// Below this, a sample of a few calls shows the clock and cold caches.
+const NANOSECONDS_OF_A_LONG_CALL: f64 = 100_000.0;
 
 pub struct Criterion {
     /// Before version 0.4, its flags take no fractions of a second.
@@ -34,12 +40,10 @@ impl Harness for Criterion {
 
     fn short_run(&self, program: &Program, invocation: Invocation, scratch: &Path) -> Invocation {
         let is_given = |flag: &str| program.arguments.iter().any(|given| given == flag);
-        let mut flags = vec!["--bench", "--nresamples=1001"];
-        flags.extend(if self.needs_whole_seconds {
-            ["--warm-up-time=1", "--measurement-time=1"]
-        } else {
-            ["--warm-up-time=0.03", "--measurement-time=0.1"]
-        });
+        let (warm_up, measurement) =
+            if self.needs_whole_seconds { (1.0, 1.0) } else { (WARM_UP_SECONDS, MEASUREMENT_SECONDS) };
+        let (warm_up, measurement) = (format!("--warm-up-time={warm_up}"), format!("--measurement-time={measurement}"));
+        let mut flags = vec!["--bench", "--nresamples=1001", &warm_up, &measurement];
         // criterion2 knows `--noplot` only by its short name, and `--quick` excludes a sample size.
         flags.extend((!is_given("--noplot")).then_some("-n"));
         flags.extend((!is_given("--quick")).then_some("--sample-size=10"));
@@ -58,11 +62,41 @@ impl Harness for Criterion {
         Ok(program.with_pattern(filter))
     }
 
+    /// A first call that uses up the warm-up makes Criterion take every call for as slow, and time them one by one.
+    fn second_try(&self, program: &Program, first: &Finished, readings: &[Reading]) -> Option<SecondTry> {
+        let expected = expected_seconds_per_call(&first.stderr);
+        if self.needs_whole_seconds
+            || has_flag(program.invocation, "--warm-up-time")
+            || expected.len() != readings.len()
+        {
+            return None;
+        }
+        let is_misled = |(reading, expected): &(&Reading, f64)| {
+            *expected > WARM_UP_SECONDS / 2.0 && reading.unit == "ns" && reading.value < NANOSECONDS_OF_A_LONG_CALL
+        };
+        let (doubted, expected): (Vec<&Reading>, Vec<f64>) = readings.iter().zip(expected).filter(is_misled).unzip();
+        // With as much time again for warm calls, it expects at most twice what they take.
+        let seconds = WARM_UP_SECONDS + 2.0 * expected.into_iter().reduce(f64::max)?;
+        Some(SecondTry { doubted: doubted.into_iter().cloned().collect(), flag: format!("--warm-up-time={seconds}") })
+    }
+
     /// Criterion would start `cargo metadata` to find a home, and gnuplot to ask its version. Both would be counted.
     fn single_pass(&self, invocation: Invocation, _metric: &str, scratch: &Path) -> Result<Invocation> {
         write_script(&scratch.join("gnuplot"), "exit 1").at(scratch)?;
         with_defaults(invocation, &["--test"]).env("CRITERION_HOME", scratch).finding_programs_in(scratch)
     }
+}
+
+/// What each benchmark's warm-up made Criterion expect. It is 0 where it planned thousands of calls.
+fn expected_seconds_per_call(stderr: &str) -> Vec<f64> {
+    static PLAN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r": Collecting \d+ samples in estimated ([^(\n]+) \((\S+) iterations\)").expect("it is valid")
+    });
+    let per_call = |plan: Captures| {
+        let (time, unit) = parse_quantity(plan[1].trim())?;
+        Some(time * in_base(unit).1 / 1e9 / plan[2].parse::<f64>().ok()?)
+    };
+    PLAN.captures_iter(stderr).map(|plan| per_call(plan).unwrap_or(0.0)).collect()
 }
 
 #[derive(Deserialize)]

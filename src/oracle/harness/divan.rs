@@ -1,12 +1,11 @@
 //! Divan's tree. It has no other output, and what a benchmark prints lands between a leaf's name and its times.
 
-use super::interface::{Executable, Harness, Output};
+use super::interface::{Executable, Harness, Output, SecondTry};
 use super::program::{Program, has_flag, with_defaults};
-use crate::attempt::{Attempt, MAX_METRICS, Reading};
+use crate::attempt::{MAX_METRICS, Reading};
 use crate::error::Result;
 use crate::oracle::process::{Finished, Invocation};
 use crate::units::{in_base, parse_quantity};
-use itertools::Itertools;
 use regex::Regex;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -37,7 +36,8 @@ impl Harness for Divan {
     }
 
     fn short_run(&self, _: &Program, invocation: Invocation, _scratch: &Path) -> Invocation {
-        with_time(invocation, MAX_TIME)
+        let limit = (!has_own_time(&invocation)).then(|| format!("--max-time={MAX_TIME}"));
+        with_defaults(invocation, FLAGS).args(limit)
     }
 
     fn read(&self, output: &Output) -> Result<Vec<Reading>, String> {
@@ -59,48 +59,24 @@ impl Harness for Divan {
     }
 
     /// Divan has no warm-up, so a benchmark whose first call used up its time runs again with more.
-    fn remeasure(
-        &self,
-        program: &Program,
-        first: &Finished,
-        mut readings: Vec<Reading>,
-    ) -> Result<Attempt<Vec<Reading>>> {
+    fn second_try(&self, program: &Program, first: &Finished, _: &[Reading]) -> Option<SecondTry> {
         let mut slow = leaves(&first.stdout).unwrap_or_default();
         slow.retain(|leaf| leaf.too_slow.is_some());
         // Where no sample is slow, the time went into making inputs, and only the whole run bounds that.
         let first_call = |slowest: f64| if slowest > MAX_TIME / 3.0 { slowest } else { first.usage.wall.as_secs_f64() };
         let longest = slow.iter().filter_map(|leaf| leaf.too_slow.map(first_call)).reduce(f64::max);
-        let Some(longest) = longest.filter(|_| !has_own_time(program.invocation)) else { return Ok(Ok(readings)) };
-
-        let names =
-            slow.iter().map(|leaf| format!("^{}$", regex::escape(without_threads(&leaf.reading.name)))).join("|");
-        let filters =
-            Regex::new(&names).into_iter().chain(program.filter.clone()).filter(|_| !program.has_own_filter());
-        let filtered = filters.map(|filter| self.with_filter(program, &filter)).flatten_ok().next().transpose()?;
-        let invocation = filtered.unwrap_or_else(|| program.invocation.clone());
+        let longest = longest.filter(|_| !has_own_time(program.invocation))?;
         let outside_samples =
             first.usage.wall.as_secs_f64() - slow.iter().filter_map(|leaf| leaf.too_slow).sum::<f64>();
         let calibration = (2.0 * outside_samples).clamp(0.0, MOST_FOR_CALIBRATION);
-        let invocation = with_time(invocation, MAX_TIME + calibration + FEWEST_SAMPLES as f64 * longest);
-        Ok(program.run(&invocation, |finished| leaves(&finished.stdout))?.map(|(_, mut again)| {
-            for reading in readings.iter_mut().filter(|reading| slow.iter().any(|leaf| leaf.reading == **reading)) {
-                if let Some(place) = again.iter().position(|leaf| leaf.reading.name == reading.name) {
-                    *reading = again.remove(place).reading;
-                }
-            }
-            readings
-        }))
+        let seconds = MAX_TIME + calibration + FEWEST_SAMPLES as f64 * longest;
+        let doubted = slow.into_iter().map(|leaf| leaf.reading).collect();
+        Some(SecondTry { doubted, flag: format!("--max-time={seconds}") })
     }
 }
 
 fn has_own_time(invocation: &Invocation) -> bool {
     has_flag(invocation, "--max-time") || invocation.variable("DIVAN_MAX_TIME").is_some()
-}
-
-/// Gives each benchmark this many seconds, unless the user chose a time.
-fn with_time(invocation: Invocation, seconds: f64) -> Invocation {
-    let limit = (!has_own_time(&invocation)).then(|| format!("--max-time={seconds}"));
-    with_defaults(invocation, FLAGS).args(limit)
 }
 
 /// A name as Divan's own filter sees it: without the row for a number of threads.

@@ -1,7 +1,7 @@
 //! What each harness's file provides.
 
 use super::program::Program;
-use crate::attempt::{Attempt, Reading};
+use crate::attempt::Reading;
 use crate::error::{Error, Result};
 use crate::oracle::process::{Finished, Invocation};
 use regex::Regex;
@@ -35,14 +35,9 @@ pub trait Harness: Sync {
         Ok(None)
     }
 
-    /// Measures again the benchmarks whose first results cannot be trusted.
-    fn remeasure(
-        &self,
-        _program: &Program,
-        _first: &Finished,
-        readings: Vec<Reading>,
-    ) -> Result<Attempt<Vec<Reading>>> {
-        Ok(Ok(readings))
+    /// Which of a run's results cannot be trusted, if any, and how to measure them again.
+    fn second_try(&self, _program: &Program, _first: &Finished, _readings: &[Reading]) -> Option<SecondTry> {
+        None
     }
 
     /// Makes it run each benchmark's body once, for `metric`. The invocation has no `--bench`.
@@ -55,6 +50,13 @@ pub trait Harness: Sync {
     fn counts_instructions(&self) -> bool {
         false
     }
+}
+
+/// Benchmarks that a short run gave too little time.
+pub struct SecondTry {
+    pub doubted: Vec<Reading>,
+    /// Gives them more time, in place of the flag that `short_run` would add.
+    pub flag: String,
 }
 
 pub fn no_single_pass(harness: &str, metric: &str) -> Error {

@@ -14,7 +14,7 @@ pub use program::Program;
 use super::process::{Finished, Invocation};
 use crate::attempt::{Attempt, Reading};
 use crate::error::{At, Result, refuse};
-use interface::{Harness, no_single_pass};
+use interface::{Harness, SecondTry, no_single_pass};
 use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -83,16 +83,36 @@ impl UsedHarness {
 
     /// Takes one short measurement of each wanted benchmark, and perhaps of others.
     pub fn measure(&self, program: &Program) -> Result<Attempt<(Finished, Vec<Reading>)>> {
+        let invocation = self.filtered(program)?.unwrap_or_else(|| program.invocation.clone());
+        let first = self.run_briefly(program, invocation.clone())?;
+        let (Some(harness), Ok((finished, readings))) = (self.readable(), &first) else { return Ok(first) };
+        let Some(SecondTry { doubted, flag }) = harness.second_try(program, finished, readings) else {
+            return Ok(first);
+        };
+        let names = doubted.iter().map(|reading| format!("^{}$", regex::escape(without_threads(&reading.name))));
+        let narrowed = match Regex::new(&names.collect_vec().join("|")) {
+            Ok(names) if !program.has_own_filter() => harness.with_filter(program, &names)?,
+            _ => None,
+        };
+        let second = self.run_briefly(program, narrowed.unwrap_or(invocation).args([flag]))?;
+        Ok(first.and_then(|(finished, mut readings)| {
+            let (_, mut again) = second?;
+            for reading in readings.iter_mut().filter(|reading| doubted.contains(reading)) {
+                if let Some(place) = again.iter().position(|other| other.name == reading.name) {
+                    *reading = again.remove(place);
+                }
+            }
+            Ok((finished, readings))
+        }))
+    }
+
+    fn run_briefly(&self, program: &Program, mut invocation: Invocation) -> Result<Attempt<(Finished, Vec<Reading>)>> {
         let scratch = tempfile::tempdir().at("the temporary folder")?;
         let scratch = scratch.path();
-        let read = |Finished { stdout, stderr, .. }: &Finished| self.read(&Output { stdout, stderr, scratch });
-        let invocation = self.filtered(program)?.unwrap_or_else(|| program.invocation.clone());
-        let Some(harness) = self.readable() else { return program.run(&invocation, read) };
-        let (finished, readings) = match program.run(&harness.short_run(program, invocation, scratch), read)? {
-            Ok(first) => first,
-            failed => return Ok(failed),
-        };
-        Ok(harness.remeasure(program, &finished, readings)?.map(|readings| (finished, readings)))
+        if let Some(harness) = self.readable() {
+            invocation = harness.short_run(program, invocation, scratch);
+        }
+        program.run(&invocation, |Finished { stdout, stderr, .. }| self.read(&Output { stdout, stderr, scratch }))
     }
 
     /// The benchmarks' results. A program may print those of another harness, as `cargo bench` does.
