@@ -26,6 +26,7 @@ Json = dict[str, Any]
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 DIRECT_PAIRS = 15
 CHECKED_EFFECTS = 3
+SECONDS_IN = {"ps": 1e-12, "ns": 1e-9, "µs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 
 
 class CannotMeasure(Exception):
@@ -46,8 +47,12 @@ class Crate:
     gamma: float = 0.15
 
     @property
+    def is_bench(self) -> bool:
+        return self.target[0] == "--bench"
+
+    @property
     def cargo_flags(self) -> list[str]:
-        return ["--profile", "bench" if self.filter else "release", *self.target]
+        return ["--profile", "bench" if self.is_bench else "release", *self.target]
 
 
 CRATES = [
@@ -129,7 +134,7 @@ def cargo_hack(crate: Crate) -> float:
     timer.write_text('#!/bin/sh\nexec hyperfine --shell=none --warmup=1 "$*"\n')
     timer.chmod(0o755)
     runner = [] if crate.filter else ["--config", f"target.'cfg(all())'.runner='{timer}'"]
-    verb = "bench" if crate.filter else "run"
+    verb = "bench" if crate.is_bench else "run"
     words = ["cargo", "hack", verb, *crate.cargo_flags, "--each-feature", "--keep-going", *runner, *needs]
     started = time.perf_counter()
     # Some features fail, so the exit code says little.
@@ -153,8 +158,10 @@ def run_directly(crate: Crate, program: str, metric: str) -> float:
         return time.perf_counter() - started
     flags = ["--bench", "-n", "--warm-up-time=0.1", "--measurement-time=0.2", "--nresamples=1001"]
     # Criterion before 0.5 has no --exact.
-    output = run(program, *flags, "--output-format=bencher", f"^{re.escape(metric)}$")
-    return float(re.findall(r"bench: +([\d,]+) ns", output)[0].replace(",", ""))
+    output = run(program, *flags, f"^{re.escape(metric)}$")
+    # Its bencher format is simpler, but has whole nanoseconds only.
+    value, unit = re.findall(r"time: +\[\S+ \S+ (\S+) (\S+) ", output)[0]
+    return float(value) * SECONDS_IN[unit]
 
 
 def direct_change(crate: Crate, before: list[str], after: list[str], metric: str) -> tuple[float, float, float]:
