@@ -63,6 +63,7 @@ CRATES = [
     Crate("hashbrown", "0.17.2", ("--bench", "bench"), "^(insert|lookup)_foldhash_random$", needs="default-hasher"),
     Crate("tinyvec", "1.10.0", ("--bench", "macros"), "/(16|33) of 32$", needs="alloc", gamma=0.3),
     Crate("bytecount", "0.6.9", ("--bench", "bench"), "^counts/hyper/(1000|100000)$"),
+    Crate("half", "2.7.1", ("--bench", "convert"), "convert_(from|to)_f32_slice/large$", gamma=0.3),
 ]
 
 
@@ -175,7 +176,7 @@ def direct_change(crate: Crate, before: list[str], after: list[str], metric: str
 def quick(crate: Crate, tools: list[str]) -> float:
     """Gives the time of cargo hack over that of `--quick`."""
     with copy_of(crate):
-        found, seconds = timed_fourier(tools[0], crate, "--quick")
+        found, seconds = timed_fourier(tools[-1], crate, "--quick")
         baseline = cargo_hack(crate)
         print(f"{crate.name}: {seconds:.0f} s and {found['built']} builds; cargo hack {baseline:.0f} s", flush=True)
         flips = [(metric["name"], flip) for metric in found["metrics"] for flip in metric["from_defaults"]]
@@ -203,6 +204,9 @@ def main() -> None:
         try:
             ratios.append(section(crate, arguments.tools))
         except CannotMeasure as tool:
+            # Only a tool that is there for comparison may fail.
+            if str(tool) == arguments.tools[-1]:
+                raise
             print(f"{crate.name} is left out, since {tool} cannot measure it", flush=True)
     print(f"geometric mean of {len(ratios)} ratios: {statistics.geometric_mean(ratios):.2f}")
 

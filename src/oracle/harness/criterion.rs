@@ -64,11 +64,11 @@ impl Harness for Criterion {
 
     /// A first call that uses up the warm-up makes Criterion take every call for as slow, and time them one by one.
     fn second_try(&self, program: &Program, first: &Finished, readings: &[Reading]) -> Option<SecondTry> {
+        if self.needs_whole_seconds || has_flag(program.invocation, "--warm-up-time") {
+            return None;
+        }
         let expected = expected_seconds_per_call(&first.stderr);
-        if self.needs_whole_seconds
-            || has_flag(program.invocation, "--warm-up-time")
-            || expected.len() != readings.len()
-        {
+        if expected.len() != readings.len() {
             return None;
         }
         let is_misled = |(reading, expected): &(&Reading, f64)| {

@@ -74,9 +74,16 @@ impl UsedHarness {
 
     /// The invocation that runs only the wanted benchmarks, if the harness can be told.
     fn filtered(&self, program: &Program) -> Result<Option<Invocation>> {
-        match (&program.filter, self.readable()) {
-            (None, _) => Ok(Some(program.invocation.clone())),
-            (Some(filter), Some(harness)) if !program.has_own_filter() => harness.with_filter(program, filter),
+        match &program.filter {
+            None => Ok(Some(program.invocation.clone())),
+            Some(filter) => self.narrowed(program, filter),
+        }
+    }
+
+    /// The invocation that runs only what `filter` matches, if the harness can be told.
+    fn narrowed(&self, program: &Program, filter: &Regex) -> Result<Option<Invocation>> {
+        match self.readable() {
+            Some(harness) if !program.has_own_filter() => harness.with_filter(program, filter),
             _ => Ok(None),
         }
     }
@@ -91,8 +98,8 @@ impl UsedHarness {
         };
         let names = doubted.iter().map(|reading| format!("^{}$", regex::escape(without_threads(&reading.name))));
         let narrowed = match Regex::new(&names.collect_vec().join("|")) {
-            Ok(names) if !program.has_own_filter() => harness.with_filter(program, &names)?,
-            _ => None,
+            Ok(names) => self.narrowed(program, &names)?,
+            Err(_) => None,
         };
         let second = self.run_briefly(program, narrowed.unwrap_or(invocation).args([flag]))?;
         Ok(first.and_then(|(finished, mut readings)| {
