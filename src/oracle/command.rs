@@ -84,8 +84,10 @@ impl Oracle for Command {
         if !self.runner.requested.runs_in_rounds() {
             return Ok(Ok(vec![]));
         }
-        self.switch_to(config)?
-            .map_or_else(|failure| Ok(Err(failure)), |invocation| self.runner.run(&invocation, &UsedHarness::None))
+        self.switch_to(config)?.map_or_else(
+            |failure| Ok(Err(failure)),
+            |invocation| self.runner.run(config, &invocation, &UsedHarness::None),
+        )
     }
 
     fn run_once(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {

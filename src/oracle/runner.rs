@@ -1,14 +1,15 @@
 //! Runs a program once and reads the wanted metrics from it, whether Cargo built it or the user named it.
 
-use super::harness::{Program, UsedHarness, without_threads};
+use super::harness::{Program, RunLengths, Runs, UsedHarness, without_threads};
 use super::process::{Finished, Invocation, RunOptions, Usage, a_usable_core};
 use super::{RequestedMetrics, instructions, reported};
 use crate::attempt::{Attempt, MAX_METRICS, Reading, Stage};
 use crate::error::{At, Result, refuse, unknown};
 use crate::metric::{Kind, MetricSource};
+use crate::space::Config;
 use indexmap::IndexSet;
 use itertools::izip;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 /// The timeout until one run has finished. After that it is `TIMEOUT_FACTOR` times that run, and at least `SHORTEST_TIMEOUT`.
@@ -35,17 +36,29 @@ pub struct Runner {
     seen: IndexSet<String>,
     /// What the latest run used, if its wall time was its only reading.
     pub timed_whole: Option<Usage>,
+    pub run_lengths: RunLengths,
+    /// The configurations whose short runs a longer one has checked.
+    checked: HashSet<Config>,
 }
 
 impl Runner {
     pub fn new(requested: RequestedMetrics, arguments: Vec<String>, timeout: Option<Duration>) -> Self {
-        Runner { requested, arguments, timeout, deadline: None, seen: IndexSet::new(), timed_whole: None }
+        Runner {
+            requested,
+            arguments,
+            timeout,
+            deadline: None,
+            seen: IndexSet::new(),
+            timed_whole: None,
+            run_lengths: RunLengths::default(),
+            checked: HashSet::new(),
+        }
     }
 
     fn program<'a>(&'a self, invocation: &'a Invocation) -> Program<'a> {
         let timeout = Some(self.timeout.unwrap_or(FIRST_TIMEOUT));
         let options = RunOptions { timeout, deadline: self.deadline, ..RunOptions::default() };
-        Program { invocation, arguments: &self.arguments, filter: self.requested.benchmarks(), options }
+        Program { invocation, arguments: &self.arguments, filter: self.requested.benchmarks(), options, stretch: 1 }
     }
 
     /// The times of two programs: the CPU time of each while they share one core, and what each waits when it runs alone.
@@ -79,14 +92,19 @@ impl Runner {
         Ok(instructions::count(&invocation, program.options)?.map(|reading| vec![reading]))
     }
 
-    pub fn run(&mut self, invocation: &Invocation, harness: &UsedHarness) -> Result<Attempt<Vec<Reading>>> {
+    pub fn run(
+        &mut self,
+        config: &Config,
+        invocation: &Invocation,
+        harness: &UsedHarness,
+    ) -> Result<Attempt<Vec<Reading>>> {
         let counted_by_harness = harness.counts_instructions() && self.requested.has(Kind::Instructions);
         let (mut readings, mut whole_run) = (Vec::new(), None);
         if self.requested.default
             || counted_by_harness
             || self.requested.in_rounds().any(|name| Kind::named(name).source() != MetricSource::Usage)
         {
-            match self.measure(invocation, harness, counted_by_harness)? {
+            match self.measure(config, invocation, harness, counted_by_harness)? {
                 Ok((finished, found)) => (readings, whole_run) = (found, Some(finished)),
                 Err(failure) => return Ok(Err(failure)),
             }
@@ -113,13 +131,34 @@ impl Runner {
         }))
     }
 
+    /// Each benchmark's result at the length that it needs, and the shortest run.
+    fn run_benchmarks(
+        &mut self,
+        config: &Config,
+        invocation: &Invocation,
+        harness: &UsedHarness,
+    ) -> Result<Attempt<(Finished, Vec<Reading>)>> {
+        let runs = Runs { harness, program: self.program(invocation) };
+        let (finished, shortest) = match runs.shortest()? {
+            Ok(shortest) => shortest,
+            failure => return Ok(failure),
+        };
+        let readings = match self.run_lengths.apply(&runs, &shortest)? {
+            Ok(readings) if !self.checked.contains(config) => self.run_lengths.check(&runs, readings)?,
+            attempt => attempt,
+        };
+        self.checked.extend(readings.is_ok().then(|| config.clone()));
+        Ok(readings.map(|readings| (finished, readings)))
+    }
+
     fn measure(
         &mut self,
+        config: &Config,
         invocation: &Invocation,
         harness: &UsedHarness,
         all_benchmarks: bool,
     ) -> Result<Attempt<(Finished, Vec<Reading>)>> {
-        let measured = harness.measure(&self.program(invocation))?.and_then(|(finished, benchmarks)| {
+        let measured = self.run_benchmarks(config, invocation, harness)?.and_then(|(finished, benchmarks)| {
             let reported = reported::parse(&finished.stdout).map_err(|reason| finished.failure(Stage::Run, reason))?;
             Ok((finished, reported, benchmarks))
         });

@@ -7,6 +7,7 @@ use crate::oracle::cargo::project::Project;
 use crate::oracle::cargo::target::{Target, TargetKind};
 use crate::oracle::cargo::{BuildsLock, Cargo, CargoOptions};
 use crate::oracle::command::Command;
+use crate::oracle::harness::RunLengths;
 use crate::oracle::inputs::mentions::{self, Mentions};
 use crate::oracle::inputs::{Inputs, Role, Scope};
 use crate::oracle::setup::{Setup, SetupLog};
@@ -18,6 +19,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 /// Which checkout an oracle measures.
+#[derive(Clone)]
 pub struct Side {
     /// Keeps the builds of two checkouts apart.
     pub name: &'static str,
@@ -25,11 +27,18 @@ pub struct Side {
     pub identity_salt: &'static str,
     pub changed_files: Vec<PathBuf>,
     pub setups: Rc<RefCell<SetupLog>>,
+    pub run_lengths: RunLengths,
 }
 
 impl Side {
     pub fn working_tree() -> Side {
-        Side { name: "work", identity_salt: "", changed_files: vec![], setups: Rc::default() }
+        Side {
+            name: "work",
+            identity_salt: "",
+            changed_files: vec![],
+            setups: Rc::default(),
+            run_lengths: RunLengths::default(),
+        }
     }
 }
 
@@ -113,6 +122,7 @@ impl Subject {
             inputs: inputs.clone(),
             identity_salt: side.identity_salt.into(),
             changed_files: side.changed_files,
+            run_lengths: side.run_lengths,
             observer: observer.clone(),
         };
         Cargo::new(project.clone(), &self.space, options)

@@ -136,6 +136,13 @@ fn a_criterion_benchmark_that_starts_slowly_gives_its_warm_time() {
 }
 
 #[test]
+fn a_criterion_benchmark_gives_what_its_calls_cost_in_the_long_run() {
+    let found = study("with_criterion_changing", &["--skip", "slow"]).json();
+    let value = |name: &str| metric(&found, name)["range"][0].as_f64().unwrap();
+    assert!(value("fills a cache") < 200.0 && value("flushes") > 1500.0, "{found:#}");
+}
+
+#[test]
 fn memory_under_criterion_is_the_benchmarks_alone() {
     let sandbox = Sandbox::new();
     let hungry = "dd if=/dev/zero of=/dev/null bs=50000000 count=1; echo gnuplot 5.4 patchlevel 2";

@@ -111,9 +111,8 @@ impl BaseSubject {
         let setups = SetupLog::new(named(new).into_iter().filter(is_shared).collect());
         let [of_base, of_new] = self.changed_sources(new).map_or([None, None], |paths| paths.map(Some));
         let identity_salt = if of_base.is_some() { "" } else { "base" };
-        let base =
-            Side { name: "base", identity_salt, changed_files: of_base.unwrap_or_default(), setups: setups.clone() };
-        [base, Side { setups, changed_files: of_new.unwrap_or_default(), ..Side::working_tree() }]
+        let new = Side { setups, changed_files: of_new.unwrap_or_default(), ..Side::working_tree() };
+        [Side { name: "base", identity_salt, changed_files: of_base.unwrap_or_default(), ..new.clone() }, new]
     }
 
     /// The files that differ, on each side, if all that they can do shows in the program's code or in its opening them.

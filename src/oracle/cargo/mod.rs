@@ -28,7 +28,7 @@ pub mod varied_settings;
 pub use contents::Contents;
 pub use lock::BuildsLock;
 
-use super::harness::UsedHarness;
+use super::harness::{RunLengths, UsedHarness};
 use super::process::{Invocation, watch_opens};
 use super::runner::Runner;
 use super::{Oracle, RequestedMetrics};
@@ -72,6 +72,7 @@ pub struct CargoOptions {
     pub identity_salt: String,
     /// Files that differ though the salt does not, so that a run must be seen not to open them.
     pub changed_files: Vec<PathBuf>,
+    pub run_lengths: RunLengths,
     pub observer: Observer,
 }
 
@@ -128,6 +129,7 @@ impl Cargo {
             inputs,
             identity_salt,
             changed_files,
+            run_lengths,
             observer,
         } = setup;
         check_metrics(&target, &requested, space)?;
@@ -160,7 +162,8 @@ impl Cargo {
             inputs,
         };
         builder.install_helpers()?;
-        let runner = Runner::new(requested, arguments.clone(), timeout);
+        let mut runner = Runner::new(requested, arguments.clone(), timeout);
+        runner.run_lengths = run_lengths;
         Ok(Cargo {
             builder,
             build_dirs,
@@ -250,7 +253,7 @@ impl Oracle for Cargo {
 
     fn run(&mut self, config: &Config) -> Result<Attempt<Vec<Reading>>> {
         let Some((invocation, harness)) = self.runnable(config)? else { return Ok(Ok(vec![])) };
-        let (attempt, has_opened) = watch_opens(&self.changed_files, || self.runner.run(&invocation, &harness));
+        let (attempt, has_opened) = watch_opens(&self.changed_files, || self.runner.run(config, &invocation, &harness));
         // A runner may start the program on another machine.
         self.has_read_changes |=
             has_opened || !self.changed_files.is_empty() && !self.builder.platform.runner.is_empty();

@@ -10,12 +10,16 @@ use itertools::Itertools;
 use regex::{Captures, Regex};
 use serde::Deserialize;
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-/// The study repeats runs, so each can be short. Three times as long gives the same medians and little less noise.
+/// The study repeats runs, so each can be short. Three times as long gives little less noise.
 const WARM_UP_SECONDS: f64 = 0.01;
 const MEASUREMENT_SECONDS: f64 = 0.03;
+/// The fewest that Criterion takes.
+const SAMPLES: u32 = 10;
+/// With one of these, the user has chosen how long a benchmark runs.
+const LENGTH_FLAGS: [&str; 3] = ["--warm-up-time", "--measurement-time", "--quick"];
 /// Below this, a sample of a few calls shows the clock and cold caches.
 const NANOSECONDS_OF_A_LONG_CALL: f64 = 100_000.0;
 
@@ -40,13 +44,13 @@ impl Harness for Criterion {
 
     fn short_run(&self, program: &Program, invocation: Invocation, scratch: &Path) -> Invocation {
         let is_given = |flag: &str| program.arguments.iter().any(|given| given == flag);
-        let (warm_up, measurement) =
-            if self.needs_whole_seconds { (1.0, 1.0) } else { (WARM_UP_SECONDS, MEASUREMENT_SECONDS) };
+        let (warm_up, measurement) = if self.needs_whole_seconds { (1.0, 1.0) } else { seconds(program.stretch) };
+        let samples = format!("--sample-size={SAMPLES}");
         let (warm_up, measurement) = (format!("--warm-up-time={warm_up}"), format!("--measurement-time={measurement}"));
         let mut flags = vec!["--bench", "--nresamples=1001", &warm_up, &measurement];
         // criterion2 knows `--noplot` only by its short name, and `--quick` excludes a sample size.
         flags.extend((!is_given("--noplot")).then_some("-n"));
-        flags.extend((!is_given("--quick")).then_some("--sample-size=10"));
+        flags.extend((!is_given("--quick")).then_some(samples.as_str()));
         with_defaults(invocation, &flags).env("CRITERION_HOME", scratch)
     }
 
@@ -62,6 +66,14 @@ impl Harness for Criterion {
         Ok(program.with_pattern(filter))
     }
 
+    fn can_stretch(&self, program: &Program, reading: &Reading, stretch: u32) -> bool {
+        let (_, measurement) = seconds(stretch);
+        let has_one_call_a_sample = reading.unit == "ns" && reading.value * f64::from(SAMPLES) > measurement * 1e9;
+        let is_wanted = program.filter.as_ref().is_none_or(|filter| filter.is_match(&reading.name));
+        let is_fixed = self.needs_whole_seconds || LENGTH_FLAGS.iter().any(|flag| has_flag(program.invocation, flag));
+        is_wanted && !is_fixed && !has_one_call_a_sample
+    }
+
     /// A first call that uses up the warm-up makes Criterion take every call for as slow, and time them one by one.
     fn second_try(&self, program: &Program, first: &Finished, readings: &[Reading]) -> Option<SecondTry> {
         if self.needs_whole_seconds || has_flag(program.invocation, "--warm-up-time") {
@@ -71,12 +83,13 @@ impl Harness for Criterion {
         if expected.len() != readings.len() {
             return None;
         }
+        let (warm_up, _) = seconds(program.stretch);
         let is_misled = |(reading, expected): &(&Reading, f64)| {
-            *expected > WARM_UP_SECONDS / 2.0 && reading.unit == "ns" && reading.value < NANOSECONDS_OF_A_LONG_CALL
+            *expected > warm_up / 2.0 && reading.unit == "ns" && reading.value < NANOSECONDS_OF_A_LONG_CALL
         };
         let (doubted, expected): (Vec<&Reading>, Vec<f64>) = readings.iter().zip(expected).filter(is_misled).unzip();
         // With as much time again for warm calls, it expects at most twice what they take.
-        let seconds = WARM_UP_SECONDS + 2.0 * expected.into_iter().reduce(f64::max)?;
+        let seconds = warm_up + 2.0 * expected.into_iter().reduce(f64::max)?;
         Some(SecondTry { doubted: doubted.into_iter().cloned().collect(), flag: format!("--warm-up-time={seconds}") })
     }
 
@@ -85,6 +98,11 @@ impl Harness for Criterion {
         write_script(&scratch.join("gnuplot"), "exit 1").at(scratch)?;
         with_defaults(invocation, &["--test"]).env("CRITERION_HOME", scratch).finding_programs_in(scratch)
     }
+}
+
+/// The warm-up and the measurement.
+fn seconds(stretch: u32) -> (f64, f64) {
+    (WARM_UP_SECONDS * f64::from(stretch), MEASUREMENT_SECONDS * f64::from(stretch))
 }
 
 /// What each benchmark's warm-up made Criterion expect. It is 0 where it planned thousands of calls.
@@ -106,35 +124,17 @@ struct Benchmark {
     title: String,
 }
 
-#[derive(Deserialize)]
-struct Estimates {
-    mean: Estimate,
-    median: Estimate,
-    slope: Option<Estimate>,
-}
-
-#[derive(Deserialize)]
-struct Estimate {
-    point_estimate: f64,
-}
-
-fn parse<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_str(&std::fs::read_to_string(path).ok()?).ok()
-}
-
-/// By title, each benchmark's whole name, and its median over the estimate that is printed.
-fn saved(home: &Path) -> HashMap<String, (String, f64)> {
+/// Each benchmark's whole name, by its title.
+fn whole_names(home: &Path) -> HashMap<String, String> {
     let files = walkdir::WalkDir::new(home).into_iter().flatten().map(walkdir::DirEntry::into_path);
-    let read = |path: std::path::PathBuf| {
-        let Benchmark { full_id, title } = parse(&path.with_file_name("benchmark.json"))?;
-        let Estimates { mean, median, slope } = parse(&path)?;
-        let ratio = median.point_estimate / slope.unwrap_or(mean).point_estimate;
-        ratio.is_finite().then_some((title, (full_id, ratio)))
+    let read = |path: PathBuf| {
+        let Benchmark { full_id, title } = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+        Some((title, full_id))
     };
-    files.filter(|path| path.ends_with("new/estimates.json")).filter_map(read).collect()
+    files.filter(|path| path.ends_with("new/benchmark.json")).filter_map(read).collect()
 }
 
-/// Each printed estimate, with the text before it.
+/// Each printed estimate, with the text before it. Unlike the median of the samples, it counts a cost that few calls pay.
 fn estimates(stdout: &str) -> Result<Vec<Reading>, String> {
     static RESULT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^(.*?) +time:   \[ *-?[\d.]+ *(\pL\S*) +(-?[\d.]+ *\S+) +-?[\d.]+ *\S+\]").expect("it is valid")
@@ -156,7 +156,7 @@ fn estimates(stdout: &str) -> Result<Vec<Reading>, String> {
     Ok(readings)
 }
 
-/// `home` is new for each run, so that old results are never read. It gives the medians, where Criterion wrote there.
+/// `home` is new for each run, so that old results are never read. It gives whole names, where Criterion wrote there.
 fn read(stdout: &str, stderr: &str, home: &Path) -> Result<Vec<Reading>, String> {
     let mut readings = estimates(stdout)?;
     let lines = stderr.lines().chain(stdout.lines());
@@ -171,10 +171,10 @@ fn read(stdout: &str, stderr: &str, home: &Path) -> Result<Vec<Reading>, String>
             "Criterion ran `{title}`, but gave no estimate that can be read; did a sample take no time?"
         ));
     }
-    let mut saved = if readings.is_empty() { HashMap::new() } else { saved(home) };
+    let mut whole_names = if readings.is_empty() { HashMap::new() } else { whole_names(home) };
     for reading in &mut readings {
-        if let Some((name, ratio)) = saved.remove(&reading.name) {
-            (reading.name, reading.value) = (name, reading.value * ratio);
+        if let Some(name) = whole_names.remove(&reading.name) {
+            reading.name = name;
         }
     }
     Ok(readings)

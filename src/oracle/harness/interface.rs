@@ -35,6 +35,11 @@ pub trait Harness: Sync {
         Ok(None)
     }
 
+    /// Whether `short_run` would make more calls of this benchmark if the program had this stretch.
+    fn can_stretch(&self, _program: &Program, _reading: &Reading, _stretch: u32) -> bool {
+        false
+    }
+
     /// Which of a run's results cannot be trusted, if any, and how to measure them again.
     fn second_try(&self, _program: &Program, _first: &Finished, _readings: &[Reading]) -> Option<SecondTry> {
         None

@@ -6,15 +6,19 @@ mod gungraun;
 mod interface;
 mod libtest;
 mod program;
+mod run_length;
+mod runs;
 
 pub use divan::without_threads;
 pub use interface::{Executable, Output};
 pub use program::Program;
+pub use run_length::RunLengths;
+pub use runs::Runs;
 
-use super::process::{Finished, Invocation};
-use crate::attempt::{Attempt, Reading};
-use crate::error::{At, Result, refuse};
-use interface::{Harness, SecondTry, no_single_pass};
+use super::process::Invocation;
+use crate::attempt::Reading;
+use crate::error::{Result, refuse};
+use interface::{Harness, no_single_pass};
 use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -86,40 +90,6 @@ impl UsedHarness {
             Some(harness) if !program.has_own_filter() => harness.with_filter(program, filter),
             _ => Ok(None),
         }
-    }
-
-    /// Takes one short measurement of each wanted benchmark, and perhaps of others.
-    pub fn measure(&self, program: &Program) -> Result<Attempt<(Finished, Vec<Reading>)>> {
-        let invocation = self.filtered(program)?.unwrap_or_else(|| program.invocation.clone());
-        let first = self.run_briefly(program, invocation.clone())?;
-        let (Some(harness), Ok((finished, readings))) = (self.readable(), &first) else { return Ok(first) };
-        let Some(SecondTry { doubted, flag }) = harness.second_try(program, finished, readings) else {
-            return Ok(first);
-        };
-        let names = doubted.iter().map(|reading| format!("^{}$", regex::escape(without_threads(&reading.name))));
-        let narrowed = match Regex::new(&names.collect_vec().join("|")) {
-            Ok(names) => self.narrowed(program, &names)?,
-            Err(_) => None,
-        };
-        let second = self.run_briefly(program, narrowed.unwrap_or(invocation).args([flag]))?;
-        Ok(first.and_then(|(finished, mut readings)| {
-            let (_, mut again) = second?;
-            for reading in readings.iter_mut().filter(|reading| doubted.contains(reading)) {
-                if let Some(place) = again.iter().position(|other| other.name == reading.name) {
-                    *reading = again.remove(place);
-                }
-            }
-            Ok((finished, readings))
-        }))
-    }
-
-    fn run_briefly(&self, program: &Program, mut invocation: Invocation) -> Result<Attempt<(Finished, Vec<Reading>)>> {
-        let scratch = tempfile::tempdir().at("the temporary folder")?;
-        let scratch = scratch.path();
-        if let Some(harness) = self.readable() {
-            invocation = harness.short_run(program, invocation, scratch);
-        }
-        program.run(&invocation, |Finished { stdout, stderr, .. }| self.read(&Output { stdout, stderr, scratch }))
     }
 
     /// The benchmarks' results. A program may print those of another harness, as `cargo bench` does.

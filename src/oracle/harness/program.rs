@@ -24,6 +24,7 @@ const SWITCHES: [&str; 14] = [
     "--show-output",
 ];
 
+#[derive(Clone)]
 pub struct Program<'a> {
     pub invocation: &'a Invocation,
     /// The user's own arguments, which are part of the invocation.
@@ -31,9 +32,17 @@ pub struct Program<'a> {
     /// The benchmarks that are wanted, unless all are.
     pub filter: Option<Regex>,
     pub options: RunOptions,
+    /// How long its benchmarks run, as a multiple of the shortest run.
+    pub stretch: u32,
 }
 
 impl Program<'_> {
+    /// With longer runs, and as much longer a timeout.
+    pub fn stretched(&self, stretch: u32) -> Self {
+        let timeout = self.options.timeout.map(|timeout| timeout.saturating_mul(stretch));
+        Program { options: RunOptions { timeout, ..self.options }, stretch, ..self.clone() }
+    }
+
     /// Whether the user's arguments pick benchmarks. A harness takes one filter, or runs what any of several matches.
     pub fn has_own_filter(&self) -> bool {
         let takes_value = |word: &str| word.starts_with('-') && !word.contains('=') && !SWITCHES.contains(&word);
